@@ -1,0 +1,47 @@
+package waybill
+
+import "time"
+
+// PermanentError marks a message that can never be delivered. See [Permanent].
+type PermanentError struct {
+	Err error
+}
+
+func (e *PermanentError) Error() string { return e.Err.Error() }
+func (e *PermanentError) Unwrap() error { return e.Err }
+
+// Permanent marks err as the message's own fault, which no retry can mend. The
+// message is dead at once. Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &PermanentError{Err: err}
+}
+
+// UnavailableError marks a destination that is down, overloaded or
+// misconfigured. See [Unavailable].
+type UnavailableError struct {
+	Err error
+	// RetryAfter is how long the destination asked to be left alone, or zero.
+	RetryAfter time.Duration
+}
+
+func (e *UnavailableError) Error() string { return e.Err.Error() }
+func (e *UnavailableError) Unwrap() error { return e.Err }
+
+// Unavailable marks err as the destination's fault. The route backs off and
+// probes until the destination returns, and the message spends no attempt.
+// Unavailable(nil) is nil.
+func Unavailable(err error) error {
+	return RetryAfter(err, 0)
+}
+
+// RetryAfter is [Unavailable] for a destination that said how long to wait. The
+// route sends nothing for that long, up to an hour.
+func RetryAfter(err error, wait time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &UnavailableError{Err: err, RetryAfter: wait}
+}

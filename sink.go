@@ -1,0 +1,83 @@
+package waybill
+
+import (
+	"context"
+	"errors"
+)
+
+// Sink is where a route delivers its messages.
+type Sink interface {
+	// Send delivers a batch and returns one result per message, in the same
+	// order. It must return soon after ctx ends, and may be called from several
+	// goroutines at once.
+	//
+	// No two messages in flight share a key, so a sink may send them in any
+	// order. A batch holds one message unless the sink is a [SizedSink].
+	Send(ctx context.Context, batch []Message) []Result
+}
+
+// SizedSink is a [Sink] that says how much it can take at once.
+type SizedSink interface {
+	Sink
+	Capacity() Capacity
+}
+
+// Capacity is how much a sink can take at once.
+type Capacity struct {
+	// Batch is the most messages in one call to Send. Zero means 1. The slowest
+	// message of a batch delays the rest, so batch only where the destination
+	// answers for many messages about as fast as for one.
+	Batch int
+	// Calls is how many calls to Send run at once, unless the route sets its own
+	// concurrency. Zero means 16.
+	Calls int
+}
+
+// Result is the outcome of sending one message. The zero Result is a failure, so
+// a message that a sink overlooks is sent again.
+type Result struct {
+	acknowledged bool
+	err          error
+}
+
+var errUnacknowledged = errors.New("the sink did not acknowledge the message")
+
+// ResultOf returns an acknowledgement if err is nil, and a failure otherwise.
+// Wrap err with [Permanent] or [Unavailable] to say what kind of failure it is.
+func ResultOf(err error) Result {
+	return Result{acknowledged: err == nil, err: err}
+}
+
+// Err returns nil if the message was acknowledged, and otherwise the reason.
+func (r Result) Err() error {
+	if !r.acknowledged && r.err == nil {
+		return errUnacknowledged
+	}
+	return r.err
+}
+
+// HandlerFunc makes a plain function a [Sink] or a [Receiver]. Returning nil
+// acknowledges the message. The function can see a message more than once; for
+// an effect that happens once, use a store's Once.
+type HandlerFunc func(ctx context.Context, msg Message) error
+
+// Send calls f for each message in turn.
+func (f HandlerFunc) Send(ctx context.Context, batch []Message) []Result {
+	results := make([]Result, len(batch))
+	for i, msg := range batch {
+		results[i] = ResultOf(f(ctx, msg))
+	}
+	return results
+}
+
+// Accept calls f for the first message only, so that the source acknowledges
+// each message as soon as it has been handled.
+func (f HandlerFunc) Accept(ctx context.Context, batch []Message) (int, error) {
+	if len(batch) == 0 {
+		return 0, nil
+	}
+	if err := f(ctx, batch[0]); err != nil {
+		return 0, err
+	}
+	return 1, nil
+}
