@@ -1,0 +1,100 @@
+version: "2"
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/waybill/waybill]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - exhaustive
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - sloglint
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+
+  exclusions:
+    presets: [std-error-handling]
+
+  settings:
+    errcheck:
+      # A deferred rollback fails whenever the commit succeeded.
+      exclude-functions:
+        - (*database/sql.Tx).Rollback
+        - (github.com/jackc/pgx/v5.Tx).Rollback
+    exhaustive:
+      default-signifies-exhaustive: true
+    gocognit:
+      min-complexity: 25
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    usetesting:
+      # A test's context has ended by the time its clean-up runs.
+      context-background: false
+
+    # Imports point down the layout, never up and never between adapters. Tests
+    # may reach anywhere.
+    depguard:
+      rules:
+        root:
+          list-mode: strict
+          files: ["${base-path}/*.go", "!$test"]
+          allow: [$gostd]
+        ground-floor:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!$test"]
+          allow: [github.com/waybill/waybill/internal/]
+          deny:
+            - {pkg: github.com/waybill/waybill/, desc: internal/ imports only itself and the root}
+        transports:
+          list-mode: lax
+          files: ["${base-path}/transport/**", "!$test"]
+          allow: [github.com/waybill/waybill/internal/, github.com/waybill/waybill/transport/internal/]
+          deny:
+            - {pkg: github.com/waybill/waybill/, desc: "a transport imports no other adapter, nor anything above it"}
+        stores:
+          list-mode: lax
+          files: ["${base-path}/store/**", "!$test"]
+          allow: [github.com/waybill/waybill/internal/, github.com/waybill/waybill/store/internal/]
+          deny:
+            - {pkg: github.com/waybill/waybill/, desc: "a store imports no other adapter, nor anything above it"}
+        engine:
+          list-mode: lax
+          files: ["${base-path}/relay/**", "${base-path}/admin/**", "!$test"]
+          allow: [github.com/waybill/waybill/internal/, github.com/waybill/waybill/relay/internal/]
+          deny:
+            - {pkg: github.com/waybill/waybill/, desc: "the engine imports no adapter, nor anything above it"}
+            - {pkg: database/sql, desc: the engine holds no SQL}
+            - {pkg: github.com/jackc/, desc: the engine holds no SQL}
+            - {pkg: github.com/nats-io/, desc: the engine knows no broker}
+        libraries:
+          list-mode: lax
+          files: ["$all", "!${base-path}/cmd/**"]
+          deny:
+            - {pkg: github.com/waybill/waybill/cmd/, desc: nothing imports the binary}
+            - {pkg: github.com/spf13/, desc: only the binary has a command line}

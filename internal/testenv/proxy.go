@@ -1,0 +1,180 @@
+package testenv
+
+import (
+	"net"
+	"net/url"
+	"sync"
+	"testing"
+)
+
+// Proxy forwards TCP connections on loopback, and breaks them on request.
+type Proxy struct {
+	tb      testing.TB
+	addr    string
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	changed  *sync.Cond
+	listener net.Listener // nil while refusing
+	target   string
+	frozen   bool
+	links    map[*link]struct{}
+}
+
+// link is one forwarded connection. The proxy's lock guards its flags.
+type link struct {
+	client, server net.Conn
+	lost, closed   bool
+}
+
+// NewProxy forwards to a host and port until the test ends.
+func NewProxy(tb testing.TB, target string) *Proxy {
+	tb.Helper()
+	p := &Proxy{tb: tb, target: target, links: map[*link]struct{}{}}
+	p.changed = sync.NewCond(&p.mu)
+	must(tb, onFreeAddr(func(addr string) error {
+		p.addr = addr
+		return p.listen()
+	}))
+	tb.Cleanup(func() {
+		p.Refuse()
+		p.running.Wait()
+	})
+	return p
+}
+
+// ProxyURL puts a proxy before the server that a URL names, and returns the URL
+// that goes through it.
+func ProxyURL(tb testing.TB, serverURL string) (*Proxy, string) {
+	tb.Helper()
+	proxied, err := url.Parse(serverURL)
+	must(tb, err)
+	p := NewProxy(tb, proxied.Host)
+	proxied.Host = p.addr
+	return p, proxied.String()
+}
+
+// Addr returns the host and port that clients connect to.
+func (p *Proxy) Addr() string { return p.addr }
+
+// Cut closes the open connections. New ones are unaffected.
+func (p *Proxy) Cut() { p.change(p.closeLinks) }
+
+// Refuse closes the open connections and refuses new ones until [Proxy.Resume].
+func (p *Proxy) Refuse() {
+	p.change(func() {
+		if p.listener != nil {
+			_ = p.listener.Close()
+			p.listener = nil
+		}
+		p.closeLinks()
+	})
+}
+
+// Freeze stops reading from open and new connections until [Proxy.Resume], so
+// that writers soon block. No byte is lost.
+func (p *Proxy) Freeze() { p.change(func() { p.frozen = true }) }
+
+// BlackHole silences the open connections for good, without either end seeing
+// them close. New ones are unaffected.
+func (p *Proxy) BlackHole() {
+	p.change(func() {
+		for l := range p.links {
+			l.lost = true
+		}
+	})
+}
+
+// Resume ends [Proxy.Refuse] and [Proxy.Freeze].
+func (p *Proxy) Resume() {
+	p.change(func() {
+		p.frozen = false
+		if p.listener != nil {
+			return
+		}
+		if err := p.listen(); err != nil {
+			p.tb.Errorf("resume the proxy: %v", err)
+		}
+	})
+}
+
+// Retarget sends new connections to another host and port. Open ones stay.
+func (p *Proxy) Retarget(target string) { p.change(func() { p.target = target }) }
+
+func (p *Proxy) change(apply func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	apply()
+	p.changed.Broadcast()
+}
+
+func (p *Proxy) listen() error {
+	listener, err := net.Listen("tcp", p.addr)
+	if err != nil {
+		return err
+	}
+	p.listener = listener
+	p.running.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			p.connect(listener, client)
+		}
+	})
+	return nil
+}
+
+// connect dials under the lock, which is quick on loopback, so that no fault can
+// miss a connection that is half made.
+func (p *Proxy) connect(from net.Listener, client net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.listener != from {
+		_ = client.Close()
+		return
+	}
+	server, err := net.DialTimeout("tcp", p.target, Patience)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	l := &link{client: client, server: server}
+	p.links[l] = struct{}{}
+	p.running.Go(func() { p.forward(l, client, server) })
+	p.running.Go(func() { p.forward(l, server, client) })
+}
+
+func (p *Proxy) forward(l *link, from, to net.Conn) {
+	defer p.change(func() { p.closeLink(l) })
+	buffer := make([]byte, 32<<10)
+	for {
+		n, readErr := from.Read(buffer)
+		p.awaitFlow(l)
+		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
+			return
+		}
+	}
+}
+
+func (p *Proxy) awaitFlow(l *link) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for (p.frozen || l.lost) && !l.closed {
+		p.changed.Wait()
+	}
+}
+
+func (p *Proxy) closeLinks() {
+	for l := range p.links {
+		p.closeLink(l)
+	}
+}
+
+func (p *Proxy) closeLink(l *link) {
+	l.closed = true
+	_ = l.client.Close()
+	_ = l.server.Close()
+	delete(p.links, l)
+}
