@@ -1,0 +1,108 @@
+// Package wire says how a message's metadata travels in text headers.
+//
+// Ordinary names and values travel literally. Anything that a protocol would
+// trim, mangle or obey is escaped in a way that Decode undoes.
+package wire
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"github.com/waybill/waybill"
+)
+
+// Format is what differs between the protocols that carry text headers.
+type Format struct {
+	idHeader string
+	// topicInAddress is set where the subject or queue already is the topic.
+	topicInAddress bool
+	// foldsNames is set where two spellings of a name would become one header.
+	foldsNames bool
+}
+
+var (
+	// Broker is the format for message brokers.
+	Broker = Format{idHeader: "waybill-id", topicInAddress: true}
+	// HTTP is the format for webhooks.
+	HTTP = Format{idHeader: "webhook-id", foldsNames: true}
+)
+
+// Encode calls set once for each header of msg. Names and values are printable
+// ASCII, and no name comes twice.
+func (f Format) Encode(msg *waybill.Message, set func(name, value string)) {
+	setIfPresent := func(name, value string) {
+		if value != "" {
+			set(name, escape(value))
+		}
+	}
+	setIfPresent(f.idHeader, msg.ID)
+	if !f.topicInAddress {
+		setIfPresent(topicHeader, msg.Topic)
+	}
+	setIfPresent(keyHeader, msg.Key)
+	setIfPresent(contentTypeHeader, msg.ContentType)
+
+	var spellings map[string]int
+	if f.foldsNames && len(msg.Headers) > 1 {
+		spellings = countSpellings(msg.Headers)
+	}
+	var packed map[string]string
+	for name, value := range msg.Headers {
+		if isFreeName(name) && (spellings == nil || spellings[fold(name)] == 1) {
+			set(name, escape(value))
+			continue
+		}
+		if packed == nil {
+			packed = map[string]string{}
+		}
+		packed[name] = value
+	}
+	if packed != nil {
+		object, _ := json.Marshal(packed) // A map of strings always marshals.
+		setIfPresent(packedHeader, string(object))
+	}
+}
+
+// Decode returns the metadata in headers, whoever wrote them. It drops server
+// instructions, joins a repeated header with commas, and validates nothing.
+func (f Format) Decode(headers map[string][]string) waybill.Message {
+	var msg waybill.Message
+	var packed string
+	for name, values := range headers {
+		value := unescape(strings.Join(values, ", "))
+		// With max, two spellings of one name give the same answer on every redelivery.
+		switch {
+		case strings.EqualFold(name, f.idHeader):
+			msg.ID = max(msg.ID, value)
+		case strings.EqualFold(name, topicHeader):
+			msg.Topic = max(msg.Topic, value)
+		case strings.EqualFold(name, keyHeader):
+			msg.Key = max(msg.Key, value)
+		case strings.EqualFold(name, contentTypeHeader):
+			msg.ContentType = max(msg.ContentType, value)
+		case strings.EqualFold(name, packedHeader):
+			packed = max(packed, value)
+		case !strings.HasPrefix(name, "Nats-"):
+			if msg.Headers == nil {
+				msg.Headers = map[string]string{}
+			}
+			msg.Headers[name] = value
+		}
+	}
+	if packed != "" {
+		unpacked := unpack(packed)
+		maps.Copy(unpacked, msg.Headers)
+		msg.Headers = unpacked
+	}
+	return msg
+}
+
+// unpack keeps what it cannot read as an ordinary header, so nothing is lost.
+func unpack(packed string) map[string]string {
+	var headers map[string]string
+	if err := json.Unmarshal([]byte(packed), &headers); err != nil || headers == nil {
+		return map[string]string{packedHeader: packed}
+	}
+	return headers
+}

@@ -1,0 +1,80 @@
+package natsjs
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/waybill/waybill"
+)
+
+// The server's error codes that its HTTP-like status does not classify.
+const (
+	codeAccountLimit    jetstream.ErrorCode = 10002
+	codeMessageTooLarge jetstream.ErrorCode = 10054
+	codeWrongStream     jetstream.ErrorCode = 10060
+	codeHeadersTooLarge jetstream.ErrorCode = 10097
+	codeStreamSealed    jetstream.ErrorCode = 10109
+)
+
+// replyError returns nil only if reply is a stream's acknowledgement.
+func replyError(reply *nats.Msg, subject string) error {
+	if len(reply.Data) == 0 && reply.Header.Get("Status") == "503" {
+		return waybill.Unavailable(fmt.Errorf(
+			"no stream takes the subject %q; create one, or add the subject to one: %w",
+			subject, jetstream.ErrNoStreamResponse))
+	}
+	var ack struct {
+		Stream string              `json:"stream"`
+		Error  *jetstream.APIError `json:"error"`
+	}
+	err := json.Unmarshal(reply.Data, &ack)
+	switch {
+	case err == nil && ack.Error != nil:
+		return refusal(ack.Error, subject)
+	case err != nil || ack.Stream == "":
+		return fmt.Errorf("something other than a stream answered on %q: %w", subject, jetstream.ErrInvalidJSAck)
+	}
+	return nil
+}
+
+func refusal(cause *jetstream.APIError, subject string) error {
+	err := fmt.Errorf("the stream for %q refused the message: %w", subject, cause)
+	switch cause.ErrorCode {
+	case codeMessageTooLarge, codeHeadersTooLarge:
+		return waybill.Permanent(err)
+	case codeAccountLimit, codeWrongStream, codeStreamSealed:
+		return waybill.Unavailable(err)
+	default:
+		if cause.Code >= http.StatusInternalServerError || cause.Code == http.StatusTooManyRequests {
+			return waybill.Unavailable(err)
+		}
+		return err
+	}
+}
+
+// publishError classifies an error from the client, before anything was sent.
+func publishError(conn *nats.Conn, err error) error {
+	if errors.Is(err, nats.ErrMaxPayload) {
+		return waybill.Permanent(fmt.Errorf(
+			"the message with its headers is over the server's max_payload of %d bytes: %w", conn.MaxPayload(), err))
+	}
+	return waybill.Unavailable(fmt.Errorf("publish to NATS: %w", err))
+}
+
+func connectionError(conn *nats.Conn) error {
+	cause, advice := nats.ErrDisconnected, "check that the server is running and accepts these credentials"
+	if conn.IsClosed() {
+		cause, advice = nats.ErrConnectionClosed, "it will not reconnect; restart, and connect with nats.MaxReconnects(-1)"
+	}
+	return waybill.Unavailable(fmt.Errorf("no connection to NATS (%s): %w", advice, cause))
+}
+
+func timeoutError(cause error) error {
+	return fmt.Errorf("no acknowledgement from JetStream; check that a stream takes the subject "+
+		"and that this user may publish to it: %w", cause)
+}

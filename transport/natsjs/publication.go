@@ -1,0 +1,163 @@
+package natsjs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/wire"
+)
+
+const denialCheckInterval = 100 * time.Millisecond
+
+// publication is one batch on its way to JetStream. It publishes without
+// waiting and collects the acknowledgements on a subscription of its own. The
+// client's futures would do the same, but one that gets no answer cannot be
+// cancelled, and counts against the client's pending limit for ever.
+type publication struct {
+	*Sink
+	batch []waybill.Message
+
+	mu      sync.Mutex
+	results []waybill.Result
+	settled []bool
+	open    int
+}
+
+func newPublication(sink *Sink, batch []waybill.Message) *publication {
+	return &publication{
+		Sink:    sink,
+		batch:   batch,
+		results: make([]waybill.Result, len(batch)),
+		settled: make([]bool, len(batch)),
+		open:    len(batch),
+	}
+}
+
+func (p *publication) run(ctx context.Context) {
+	lost := p.conn.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED)
+	defer p.conn.RemoveStatusListener(lost)
+	if !p.conn.IsConnected() {
+		p.settleRest(connectionError(p.conn))
+		return
+	}
+	inbox := p.conn.NewInbox() + "."
+	replies := make(chan *nats.Msg, len(p.batch))
+	subscription, err := p.conn.ChanSubscribe(inbox+"*", replies)
+	if err != nil {
+		p.settleRest(publishError(p.conn, err))
+		return
+	}
+	defer func() { _ = subscription.Unsubscribe() }() // It fails only if it is already gone.
+
+	knownError := p.conn.LastError()
+	p.publish(ctx, inbox)
+
+	denialCheck := time.NewTicker(denialCheckInterval)
+	defer denialCheck.Stop()
+	for !p.isSettled() {
+		select {
+		case reply := <-replies:
+			p.settleReply(reply, inbox)
+			for len(replies) > 0 {
+				p.settleReply(<-replies, inbox)
+			}
+		case <-denialCheck.C:
+			if err := p.conn.LastError(); !errors.Is(err, knownError) {
+				p.settleDenied(err, inbox)
+			}
+		case <-lost:
+			p.settleRest(connectionError(p.conn))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// publish sends each message with its index in the batch as its reply subject.
+func (p *publication) publish(ctx context.Context, inbox string) {
+	// The client copies a message as it publishes, so one serves the whole batch.
+	out := nats.Msg{Header: nats.Header{}}
+	var values []string
+	set := func(name, value string) {
+		values = append(values, value)
+		out.Header[name] = values[len(values)-1:]
+	}
+	for i := range p.batch {
+		if ctx.Err() != nil {
+			return
+		}
+		msg := &p.batch[i]
+		if err := checkSubject(msg.Topic, p.reserved); err != nil {
+			p.settle(i, waybill.Permanent(fmt.Errorf("the topic %.255q cannot be a NATS subject: %w", msg.Topic, err)))
+			continue
+		}
+		clear(out.Header)
+		values = values[:0]
+		set(jetstream.MsgIDHeader, msg.DedupToken())
+		wire.Broker.Encode(msg, set)
+		out.Subject, out.Reply, out.Data = msg.Topic, inbox+strconv.Itoa(i), msg.Payload
+		if err := p.conn.PublishMsg(&out); err != nil {
+			p.settle(i, publishError(p.conn, err))
+		}
+	}
+}
+
+func (p *publication) settleReply(reply *nats.Msg, inbox string) {
+	i, err := strconv.Atoi(strings.TrimPrefix(reply.Subject, inbox))
+	if err == nil && i >= 0 && i < len(p.batch) {
+		p.settle(i, replyError(reply, p.batch[i].Topic))
+	}
+}
+
+// settleDenied fails the messages that err says this user may not send. The
+// server reports that on the connection and never answers the publish.
+func (p *publication) settleDenied(err error, inbox string) {
+	if !errors.Is(err, nats.ErrPermissionViolation) {
+		return
+	}
+	cannotHear := strings.Contains(err.Error(), inbox)
+	for i := range p.batch {
+		if cannotHear || strings.Contains(err.Error(), "Publish to "+strconv.Quote(p.batch[i].Topic)) {
+			p.settle(i, waybill.Unavailable(fmt.Errorf("the NATS user needs a permission: %w", err)))
+		}
+	}
+}
+
+// settle records the first outcome of a message and ignores any later one.
+func (p *publication) settle(i int, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.settled[i] {
+		p.settled[i], p.results[i] = true, waybill.ResultOf(err)
+		p.open--
+	}
+}
+
+func (p *publication) settleRest(err error) {
+	for i := range p.batch {
+		p.settle(i, err)
+	}
+}
+
+func (p *publication) isSettled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.open == 0
+}
+
+// finish returns the results, which nothing changes afterwards.
+func (p *publication) finish(ctx context.Context) []waybill.Result {
+	if !p.isSettled() {
+		p.settleRest(timeoutError(ctx.Err()))
+	}
+	return p.results
+}

@@ -1,0 +1,57 @@
+package natsjs
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/waybill/waybill"
+)
+
+// maxPublications bounds the goroutines that a blocked connection can strand.
+const maxPublications = 32
+
+// Sink publishes messages to JetStream. It is safe to share between routes.
+type Sink struct {
+	conn     *nats.Conn
+	reserved []string
+	slots    chan struct{}
+}
+
+// NewSink returns a sink that publishes each message on the subject that its
+// topic names. A message is delivered once a stream has acknowledged it.
+//
+// The sink uses the connection of js, but not its asynchronous publisher, whose
+// limits, time-out and handlers stay the application's own.
+func NewSink(js jetstream.JetStream) *Sink {
+	return &Sink{conn: js.Conn(), reserved: reservedPrefixes(js), slots: make(chan struct{}, maxPublications)}
+}
+
+// Capacity implements [waybill.SizedSink].
+func (*Sink) Capacity() waybill.Capacity {
+	return waybill.Capacity{Batch: 1000, Calls: 3}
+}
+
+// Send implements [waybill.Sink].
+func (s *Sink) Send(ctx context.Context, batch []waybill.Message) []waybill.Result {
+	// While the server is not reading, every call on the connection blocks and
+	// takes no context. So the work is done aside, on a copy of the batch.
+	p := newPublication(s, slices.Clone(batch))
+	select {
+	case s.slots <- struct{}{}:
+		done := make(chan struct{})
+		go func() {
+			defer func() { <-s.slots }()
+			defer close(done)
+			p.run(ctx)
+		}()
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	case <-ctx.Done():
+	}
+	return p.finish(ctx)
+}

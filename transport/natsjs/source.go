@@ -1,0 +1,115 @@
+package natsjs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/waybill/waybill"
+)
+
+// releaseTimeout bounds the wait for a stopping reader to hand its messages back.
+const releaseTimeout = 3 * time.Second
+
+// Source reads a JetStream pull consumer.
+type Source struct {
+	consumer jetstream.Consumer
+}
+
+// NewSource returns a source that reads consumer, which must acknowledge
+// explicitly and, for order, have one reader at a time.
+//
+// After a reader is killed, the next waits up to the consumer's AckWait for the
+// messages that it held, so a short AckWait such as 5 s makes failover quick. A
+// slow receiver does not need a long one. Leave MaxDeliver unlimited: each time
+// Receive returns, the messages that it had read ahead have spent a delivery.
+func NewSource(consumer jetstream.Consumer) *Source {
+	return &Source{consumer: consumer}
+}
+
+// Receive implements [waybill.Source].
+func (s *Source) Receive(ctx context.Context, receiver waybill.Receiver) error {
+	err := s.receive(ctx, receiver)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // What fails because of a stop is no failure.
+	}
+	return err
+}
+
+func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
+	info, err := s.consumer.Info(ctx)
+	if err != nil {
+		return consumerError(err)
+	}
+	if err := checkConsumer(info.Config); err != nil {
+		return fmt.Errorf("the NATS consumer %q would lose messages: %w", info.Name, err)
+	}
+
+	r := newReader(s.consumer, info)
+	readerCtx, stopReading := context.WithCancel(ctx)
+	released := make(chan struct{})
+	go func() {
+		defer close(released)
+		r.run(readerCtx)
+	}()
+	defer func() {
+		stopReading()
+		close(r.accepted)
+		select {
+		case <-released:
+		case <-time.After(releaseTimeout):
+		}
+	}()
+
+	for {
+		select {
+		case batch := <-r.offers:
+			if err := offer(ctx, receiver, batch, r.accepted); err != nil {
+				return err
+			}
+		case err := <-r.failed:
+			return consumerError(err)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// offer repeats until the receiver has taken the whole batch, and reports each
+// part that it takes.
+func offer(ctx context.Context, receiver waybill.Receiver, batch []waybill.Message, accepted chan<- int) error {
+	for len(batch) > 0 && ctx.Err() == nil {
+		n, err := receiver.Accept(ctx, batch)
+		if n < 0 || n > len(batch) || n == 0 && err == nil {
+			return errors.Join(fmt.Errorf("the receiver accepted %d of %d messages", n, len(batch)), err)
+		}
+		if n > 0 {
+			accepted <- n
+		}
+		if err != nil {
+			return err
+		}
+		batch = batch[n:]
+	}
+	return nil
+}
+
+func checkConsumer(config jetstream.ConsumerConfig) error {
+	switch {
+	case config.AckPolicy != jetstream.AckExplicitPolicy:
+		return fmt.Errorf("its ack policy is %s; create it with the explicit policy", config.AckPolicy)
+	case config.MaxDeliver == 1:
+		return errors.New("it never redelivers; set MaxDeliver to -1")
+	case config.HeadersOnly:
+		return errors.New("it leaves out payloads; turn HeadersOnly off")
+	}
+	return nil
+}
+
+func consumerError(err error) error {
+	return waybill.Unavailable(fmt.Errorf(
+		"read the NATS consumer (check that the server is running and the consumer exists): %w", err))
+}

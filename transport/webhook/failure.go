@@ -1,0 +1,97 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/waybill/waybill"
+)
+
+const maxExcerptRunes = 300
+
+// connectionProgress tells a time-out before connecting, which is an outage,
+// from one after, which may be this message's doing.
+type connectionProgress struct {
+	connecting atomic.Bool
+}
+
+func (p *connectionProgress) watch(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { p.connecting.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { p.connecting.Store(false) },
+	})
+}
+
+// redactedError is an error with the URL's secrets taken out of its text.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e *redactedError) Error() string { return e.text }
+func (e *redactedError) Unwrap() error { return e.cause }
+
+func (e endpoint) requestError(err error, neverConnected bool) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	err = &redactedError{text: e.redactor.Replace(err.Error()), cause: err}
+	// TLS 1.3 refuses a client certificate only after the handshake, as a "remote error".
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	if neverConnected || isNetwork && (network.Op == "dial" || network.Op == "remote error") {
+		return waybill.Unavailable(fmt.Errorf("cannot connect to %s: %w", e.host, err))
+	}
+	return fmt.Errorf("no response from %s: %w", e.host, err)
+}
+
+func (e endpoint) responseError(response *http.Response, body []byte) error {
+	status := response.StatusCode
+	if status/100 == 2 {
+		return nil
+	}
+	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.host, status, http.StatusText(status)))
+	if status/100 == 3 {
+		text += " (redirects are not followed; use the final URL)"
+	}
+	if excerpt := strings.TrimSpace(e.redactor.Replace(string(body))); excerpt != "" {
+		text += fmt.Sprintf(": %.*s", maxExcerptRunes, excerpt)
+	}
+	err := errors.New(text)
+
+	switch status {
+	case http.StatusRequestEntityTooLarge:
+		return waybill.Permanent(err)
+	case http.StatusUnauthorized, http.StatusProxyAuthRequired, http.StatusGone, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return waybill.RetryAfter(err, retryAfter(response.Header))
+	}
+	return err
+}
+
+// retryAfter reads Retry-After, as seconds or as a date, or returns zero.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(min(seconds, math.MaxInt32)) * time.Second
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	// The date is on the server's clock, which may differ from this one.
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(until.Sub(now), 0)
+}

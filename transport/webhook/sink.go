@@ -1,0 +1,119 @@
+// Package webhook delivers messages as HTTP POST requests.
+//
+// The body is the payload, unchanged. The headers webhook-id, waybill-topic and
+// waybill-key carry the message's id, topic and key. Only a 2xx response
+// acknowledges a message, and redirects are never followed.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/wire"
+)
+
+const (
+	// A response is read to its end so that the connection can be used again,
+	// unless that takes more than a new connection would.
+	maxResponseBytes = 64 << 10
+	maxResponseWait  = time.Second
+)
+
+// Sink posts each message to one URL. It is safe to share between routes.
+type Sink struct {
+	endpoint endpoint
+	client   http.Client
+}
+
+// Option changes how a [Sink] sends.
+type Option func(*Sink)
+
+// Client sends through a copy of client, for its own TLS, proxy or
+// authentication. The copy never follows redirects. Give its transport as many
+// idle connections per host as the route's concurrency. Nil keeps the default.
+func Client(client *http.Client) Option {
+	return func(s *Sink) {
+		if client != nil {
+			s.client = *client
+		}
+	}
+}
+
+// NewSink returns a sink that posts to an http or https URL. A user and password
+// in the URL become basic authentication. Errors name only the URL's host.
+func NewSink(url string, options ...Option) (*Sink, error) {
+	endpoint, err := parseEndpoint(url)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sink{endpoint: endpoint, client: http.Client{Transport: newTransport()}}
+	for _, option := range options {
+		option(s)
+	}
+	// Following one can turn the POST into a GET, whose 200 would hide a lost message.
+	s.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return s, nil
+}
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		// Without pings, a dead HTTP/2 connection would take every retry with it.
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+		MaxIdleConnsPerHost:    1024,
+		IdleConnTimeout:        30 * time.Second,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+}
+
+// Send implements [waybill.Sink].
+func (s *Sink) Send(ctx context.Context, batch []waybill.Message) []waybill.Result {
+	return waybill.HandlerFunc(s.post).Send(ctx, batch)
+}
+
+func (s *Sink) post(ctx context.Context, msg waybill.Message) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var progress connectionProgress
+	request, err := http.NewRequestWithContext(
+		progress.watch(ctx), http.MethodPost, s.endpoint.url, bytes.NewReader(msg.Payload))
+	if err != nil {
+		return s.endpoint.requestError(err, true)
+	}
+	if msg.ContentType == "" {
+		msg.ContentType = defaultContentType(msg.Payload)
+	}
+	request.Header.Set("User-Agent", "waybill")
+	wire.HTTP.Encode(&msg, request.Header.Set)
+
+	response, err := s.client.Do(request)
+	if err != nil {
+		return s.endpoint.requestError(err, progress.connecting.Load())
+	}
+	defer func() { _ = response.Body.Close() }()
+	defer time.AfterFunc(maxResponseWait, cancel).Stop()
+	var body []byte
+	if response.StatusCode != http.StatusSwitchingProtocols { // That body is the raw connection.
+		// The status decides, even if the body breaks off.
+		body, _ = io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
+	}
+	return s.endpoint.responseError(response, body)
+}
+
+// defaultContentType labels JSON as such, because web frameworks parse no body
+// without that.
+func defaultContentType(payload []byte) string {
+	if json.Valid(payload) {
+		return "application/json"
+	}
+	return "application/octet-stream"
+}
