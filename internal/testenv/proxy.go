@@ -19,6 +19,7 @@ type Proxy struct {
 	target   string
 	frozen   bool
 	links    map[*link]struct{}
+	held     int // bytes read and not yet passed on
 }
 
 // link is one forwarded connection. The proxy's lock guards its flags.
@@ -98,6 +99,13 @@ func (p *Proxy) Resume() {
 	})
 }
 
+// Stalled reports whether a frozen or silenced connection has tried to send.
+func (p *Proxy) Stalled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held > 0
+}
+
 // Retarget sends new connections to another host and port. Open ones stay.
 func (p *Proxy) Retarget(target string) { p.change(func() { p.target = target }) }
 
@@ -151,16 +159,18 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, readErr := from.Read(buffer)
-		p.awaitFlow(l)
+		p.awaitFlow(l, n)
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
 			return
 		}
 	}
 }
 
-func (p *Proxy) awaitFlow(l *link) {
+func (p *Proxy) awaitFlow(l *link, held int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.held += held
+	defer func() { p.held -= held }()
 	for (p.frozen || l.lost) && !l.closed {
 		p.changed.Wait()
 	}

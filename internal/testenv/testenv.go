@@ -21,7 +21,10 @@ const Patience = 60 * time.Second
 
 // Main is the body of a TestMain. It runs the tests, stops the server that they
 // shared, and fails the run if a goroutine is left.
-func Main(m *testing.M) {
+func Main(m *testing.M) { os.Exit(Run(m)) }
+
+// Run is [Main] for a TestMain with more to do. It returns the exit code.
+func Run(m *testing.M) int {
 	code := m.Run()
 	stopSharedPostgres()
 	if code == 0 {
@@ -30,7 +33,7 @@ func Main(m *testing.M) {
 			code = 1
 		}
 	}
-	os.Exit(code)
+	return code
 }
 
 // Eventually fails the test unless done returns true within [Patience]. What
