@@ -1,0 +1,91 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Status is what a store still owes.
+type Status struct {
+	// Pending counts committed messages that no relay has taken into the log yet.
+	Pending int64 `json:"pending"`
+	// Scheduled counts messages whose delivery time is still ahead.
+	Scheduled int64 `json:"scheduled"`
+	// Quarantined counts arrivals that were kept but could not be admitted.
+	Quarantined int64         `json:"quarantined"`
+	Routes      []RouteStatus `json:"routes"`
+}
+
+// RouteStatus is the state of one route, as of its last checkpoint.
+type RouteStatus struct {
+	Name     string   `json:"name"`
+	Source   string   `json:"source"`
+	Topics   []string `json:"topics"`
+	Revision int      `json:"revision"`
+	// Lag counts the route's messages in the log that it has not yet got past. Where
+	// the route is more than 100,000 rows behind, it is an upper bound.
+	Lag int64 `json:"lag"`
+	// OldestAgeSeconds is the age of the oldest lagging, retrying or waiting message.
+	OldestAgeSeconds float64 `json:"oldest_age_seconds"`
+	// Retrying counts messages that failed and will be tried again.
+	Retrying int64 `json:"retrying"`
+	// Waiting counts messages set aside behind a failed or slow one.
+	Waiting int64 `json:"waiting"`
+	// Dead counts messages that will not be tried again unless an operator asks.
+	Dead int64 `json:"dead"`
+	// Delivered counts acknowledgements since the route was created.
+	Delivered int64 `json:"delivered"`
+	Paused    bool  `json:"paused"`
+	// Owner is the process that runs the route, or empty if none does.
+	Owner string `json:"owner"`
+	// LastError is the route's latest failure if nothing has succeeded since, and
+	// otherwise that of its first retrying or dead message.
+	LastError string `json:"last_error"`
+}
+
+// Status reports on the outbox and on every route, in order of name.
+func (a *Admin) Status(ctx context.Context) (Status, error) {
+	status, err := a.status(ctx)
+	if err != nil {
+		return Status{}, fmt.Errorf("waybill: status: %w", err)
+	}
+	return status, nil
+}
+
+// status reads in the direction that messages travel, so that one which moves on
+// meanwhile is counted twice rather than not at all.
+func (a *Admin) status(ctx context.Context) (Status, error) {
+	totals, err := a.db.Totals(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	routes, err := a.db.Routes(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	leases, err := a.db.Leases(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Pending: totals.Pending, Scheduled: totals.Scheduled, Quarantined: totals.Quarantined, Routes: []RouteStatus{}}
+	for _, route := range routes {
+		backlog, err := a.db.Backlog(ctx, route)
+		if err != nil {
+			return Status{}, err
+		}
+		entry := RouteStatus{
+			Name: route.Name, Source: route.Filter.Source, Topics: route.Filter.Topics, Revision: route.Revision,
+			Lag: backlog.Lag, OldestAgeSeconds: backlog.OldestAge.Seconds(),
+			Retrying: backlog.Retrying, Waiting: backlog.Waiting, Dead: backlog.Dead, Delivered: backlog.Delivered,
+			Paused: route.Paused, LastError: cmp.Or(backlog.LastError, backlog.HoldError),
+		}
+		if lease := leases[storage.RouteJob(route.Name)]; lease.Live {
+			entry.Owner = lease.Owner
+		}
+		status.Routes = append(status.Routes, entry)
+	}
+	return status, nil
+}

@@ -1,0 +1,117 @@
+// Package storage is the contract between the engine and a database, and the SQL
+// that every database shares. A store supplies a [Driver]; the engine works
+// through a [DB].
+//
+// Times in the engine's own tables are microseconds since the Unix epoch on the
+// database's clock, so no session's time zone can affect them.
+package storage
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/waybill/waybill/internal/wake"
+)
+
+// ErrFenced means that the caller's view of the database is no longer true:
+// another relay took over, or the database went back to an earlier state. The
+// caller must drop what it holds in memory and start again.
+var ErrFenced = errors.New("another relay took over, or the database went back in time")
+
+// CallTimeout bounds one storage call by the engine, so that a connection which
+// has silently died cannot stall a loop for ever.
+const CallTimeout = 30 * time.Second
+
+// Driver is what differs between databases.
+type Driver interface {
+	Dialect
+	// Shared returns access through the application's own connections.
+	Shared() Conn
+	// Dedicated returns access for a running relay, which busy handlers must not
+	// be able to starve, and the function that gives it up.
+	Dedicated(ctx context.Context) (Conn, func(), error)
+	// NewMover returns a Mover for one term of the sequencer.
+	NewMover(conn Conn) Mover
+}
+
+// Dialect writes the few expressions that have no common spelling.
+type Dialect interface {
+	// Now is the database's clock in microseconds since the Unix epoch.
+	Now() SQL
+	// Instant converts an RFC 3339 text expression for the outbox's deliver_at.
+	Instant(text SQL) SQL
+	// Rows is a query that returns the given columns, of at most MaxRows rows.
+	Rows(columns ...Column) SQL
+	MaxRows() int
+	// OneOf is true where the column equals one of the numbers.
+	OneOf(column string, numbers []int64) SQL
+	// Among is true where the column is among a query's results, which it looks
+	// up one by one.
+	Among(column string, query SQL) SQL
+	// Match is true where the column matches the pattern, in which * stands for
+	// any run of characters and everything else for itself.
+	Match(column, pattern string) SQL
+}
+
+// Querier runs statements.
+type Querier interface {
+	// Exec returns the number of rows that the statement wrote.
+	Exec(ctx context.Context, statement SQL) (int64, error)
+	// Query calls each once per row.
+	Query(ctx context.Context, statement SQL, each func(Row) error) error
+}
+
+// Row is one row of a result.
+type Row interface {
+	Scan(into ...any) error
+}
+
+// Conn runs statements on their own or in a transaction.
+type Conn interface {
+	Querier
+	// Transact commits if fn returns nil. Each statement sees what was committed
+	// before it began, and a client that freezes cannot keep its locks.
+	Transact(ctx context.Context, fn func(Querier) error) error
+}
+
+// Backend is the state that a store shares with the relays built on it.
+type Backend struct {
+	Driver Driver
+	// Nudges fires after a commit that may have enqueued something.
+	Nudges   wake.Signal
+	enqueues atomic.Uint64
+}
+
+// Handle is how a store passes its Backend to the engine through users' code,
+// which can do nothing else with it.
+type Handle struct {
+	backend *Backend
+}
+
+// HandleOf wraps a backend.
+func HandleOf(backend *Backend) Handle { return Handle{backend} }
+
+// BackendOf unwraps a handle.
+func BackendOf(handle Handle) *Backend { return handle.backend }
+
+// DB runs the engine's operations.
+type DB struct {
+	driver Driver
+	conn   Conn
+}
+
+// Shared returns a DB on the application's connections.
+func (b *Backend) Shared() *DB {
+	return &DB{driver: b.Driver, conn: b.Driver.Shared()}
+}
+
+// Dedicated returns a DB for a running relay, and the function that closes it.
+func (b *Backend) Dedicated(ctx context.Context) (*DB, func(), error) {
+	conn, release, err := b.Driver.Dedicated(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &DB{driver: b.Driver, conn: conn}, release, nil
+}

@@ -1,0 +1,65 @@
+package storage
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Filter selects a route's messages.
+type Filter struct {
+	// Source is empty for messages that were enqueued locally.
+	Source string
+	// Topics are patterns, of which a message must match one.
+	Topics []string
+}
+
+// Normal returns the filter in a spelling that does not depend on the order or
+// repetition of its patterns. No pattern at all means every topic.
+func (f Filter) Normal() Filter {
+	topics := slices.Compact(slices.Sorted(slices.Values(f.Topics)))
+	if len(topics) == 0 || slices.Contains(topics, "*") {
+		topics = []string{"*"}
+	}
+	return Filter{Source: f.Source, Topics: topics}
+}
+
+func (f Filter) String() string {
+	topics := strings.Join(f.Topics, ", ")
+	if f.Source == "" {
+		return topics
+	}
+	return fmt.Sprintf("%s from %s", topics, f.Source)
+}
+
+func (f Filter) equal(other Filter) bool {
+	return f.Source == other.Source && slices.Equal(f.Topics, other.Topics)
+}
+
+// condition is true for the matching rows of the table with the given alias.
+func (f Filter) condition(dialect Dialect, alias string) SQL {
+	if slices.Contains(f.Topics, "*") {
+		return Q(`(`+alias+`.source = ?)`, f.Source)
+	}
+	matches := pluck(f.Topics, func(pattern *string) SQL { return dialect.Match(alias+".topic", *pattern) })
+	return Q(`(`+alias+`.source = ? AND (?))`, f.Source, Join(" OR ", matches))
+}
+
+func (f Filter) topicsJSON() string {
+	text, _ := json.Marshal(f.Topics) // A list of strings always encodes.
+	return string(text)
+}
+
+// topicList scans the topics column.
+type topicList []string
+
+func (t *topicList) Scan(value any) error {
+	text, isText := value.(string)
+	if raw, isBytes := value.([]byte); isBytes {
+		text = string(raw)
+	} else if !isText {
+		return fmt.Errorf("a route's topics are stored as %T, not as text", value)
+	}
+	return json.Unmarshal([]byte(text), (*[]string)(t))
+}

@@ -1,0 +1,72 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+
+	"github.com/waybill/waybill"
+)
+
+// Migrations are a store's SQL scripts, oldest first. Each one adds its own row
+// to waybill_migrations, so that other tools can run them unchanged.
+type Migrations []string
+
+// LoadMigrations reads a store's embedded scripts in the order of their names.
+func LoadMigrations(files fs.FS) Migrations {
+	names, err := fs.Glob(files, "migrations/*.sql")
+	if err != nil {
+		panic(err)
+	}
+	scripts := make(Migrations, len(names))
+	for i, name := range names {
+		script, err := fs.ReadFile(files, name)
+		if err != nil {
+			panic(err)
+		}
+		scripts[i] = string(script)
+	}
+	return scripts
+}
+
+// Version is the state of a database's schema.
+type Version struct {
+	// Current is zero if Waybill's tables are missing.
+	Current int
+	// OldestReader is the lowest version whose code can still use the schema.
+	OldestReader int
+}
+
+// ReadVersion reads the schema's version. The query tableExists must return a row
+// if waybill_migrations is there.
+func ReadVersion(ctx context.Context, q Querier, tableExists SQL) (version Version, err error) {
+	exists, err := ScanOne(ctx, q, tableExists, new(int))
+	if err != nil || !exists {
+		return version, err
+	}
+	_, err = ScanOne(ctx, q, Q(`SELECT coalesce(max(version), 0), coalesce(max(oldest_reader), 0) FROM waybill_migrations`),
+		&version.Current, &version.OldestReader)
+	return version, err
+}
+
+// Pending returns the scripts that a database still needs.
+func (m Migrations) Pending(version Version) Migrations {
+	return m[min(version.Current, len(m)):]
+}
+
+// Check reports why this release cannot use a schema. The place names the schema
+// or file, for the message.
+func (m Migrations) Check(version Version, place string) error {
+	const advice = "run `waybill migrate` or call Migrate"
+	switch {
+	case version.Current == 0:
+		return fmt.Errorf("%w: %s has no Waybill tables; %s", waybill.ErrNotMigrated, place, advice)
+	case version.Current < len(m):
+		return fmt.Errorf("%w: %s is at version %d and this release needs %d; %s",
+			waybill.ErrNotMigrated, place, version.Current, len(m), advice)
+	case version.OldestReader > len(m):
+		return fmt.Errorf("%s is at version %d, which this release (version %d) cannot use; upgrade Waybill",
+			place, version.Current, len(m))
+	}
+	return nil
+}

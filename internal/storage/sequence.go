@@ -1,0 +1,128 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	mathrand "math/rand/v2"
+)
+
+// The bounds of one move. A move always takes at least one message.
+const (
+	MoveRows  = 4000
+	MoveBytes = 16 << 20
+)
+
+// Mark is a place in the log. Every move stamps its rows with a random number,
+// so two databases that agree on a mark agree on everything before it. That is
+// how a relay notices a failover to a replica that was behind.
+type Mark struct {
+	Position int64
+	Stamp    int64
+}
+
+// Move asks a [Mover] to extend the log.
+type Move struct {
+	// Token and From must still be what waybill_head holds.
+	Token string
+	From  Mark
+	// Stamp goes on the new rows and on the head.
+	Stamp int64
+}
+
+// Moved is the outcome of a move.
+type Moved struct {
+	Head Mark
+	// More means that there is reason to move again at once.
+	More bool
+	// Due means that a delayed message has fallen due.
+	Due bool
+}
+
+// Mover moves committed rows from the outbox to the log, in insert order and in
+// one transaction. It is not used again after an error.
+type Mover interface {
+	Move(ctx context.Context, move Move) (Moved, error)
+}
+
+// Sequence is one relay's term as the sequencer.
+type Sequence struct {
+	db    *DB
+	mover Mover
+	token string
+	head  Mark
+}
+
+// BeginSequence fences off every earlier sequencer.
+func (db *DB) BeginSequence(ctx context.Context, holder Holder) (*Sequence, error) {
+	s := &Sequence{db: db, mover: db.driver.NewMover(db.conn), token: rand.Text()}
+	err := db.conn.Transact(ctx, func(tx Querier) (err error) {
+		err = execFenced(ctx, tx, Q(`UPDATE waybill_head SET token = ? WHERE ?`, s.token, holdsLease(SequencerJob, holder)))
+		if err == nil {
+			s.head, err = readHead(ctx, tx)
+		}
+		return err
+	})
+	return s, err
+}
+
+// Head returns the end of the log.
+func (db *DB) Head(ctx context.Context) (Mark, error) { return readHead(ctx, db.conn) }
+
+func readHead(ctx context.Context, q Querier) (head Mark, err error) {
+	_, err = ScanOne(ctx, q, Q(`SELECT position, stamp FROM waybill_head`), &head.Position, &head.Stamp)
+	return head, err
+}
+
+// Advance appends what is ready to the log. It reports whether the log grew, and
+// whether to call again at once. After an error the term is over.
+func (s *Sequence) Advance(ctx context.Context) (grew, more bool, err error) {
+	before := s.head
+	moved, err := s.mover.Move(ctx, s.nextMove())
+	if err != nil {
+		return false, false, err
+	}
+	s.head = moved.Head
+	if moved.Due {
+		err = s.db.conn.Transact(ctx, func(tx Querier) error { return s.appendDue(ctx, tx) })
+	}
+	return s.head.Position != before.Position, moved.More || moved.Due, err
+}
+
+func (s *Sequence) nextMove() Move {
+	return Move{Token: s.token, From: s.head, Stamp: mathrand.Int64()} //nolint:gosec // A stamp is no secret.
+}
+
+// appendDue moves delayed messages whose time has come into the log.
+func (s *Sequence) appendDue(ctx context.Context, tx Querier) error {
+	now := s.db.driver.Now()
+	due, err := collect(ctx, tx, Q(`
+		SELECT n FROM (
+			SELECT n, sum(size) OVER (ORDER BY deliver_at, n ROWS UNBOUNDED PRECEDING) - size AS bytes_before
+			FROM (SELECT n, deliver_at, size FROM waybill_scheduled WHERE deliver_at <= ? ORDER BY deliver_at, n LIMIT ?) AS due
+		) AS sized WHERE bytes_before < ?`, now, MoveRows, MoveBytes),
+		func(n *int64) []any { return []any{n} })
+	if err != nil || len(due) == 0 {
+		return err
+	}
+	move := s.nextMove()
+	if s.head, err = AdvanceHead(ctx, tx, move, int64(len(due))); err != nil {
+		return err
+	}
+	chosen := s.db.driver.OneOf("n", due)
+	return execAll(ctx, tx,
+		Q(`INSERT INTO waybill_log (position, stamp, logged_at, deliver_at, `+MessageColumns+`)
+			SELECT ? + row_number() OVER (ORDER BY deliver_at, n), ?, ?, deliver_at, `+MessageColumns+`
+			FROM waybill_scheduled WHERE ?`, move.From.Position, move.Stamp, now, chosen),
+		Q(`DELETE FROM waybill_scheduled WHERE ?`, chosen))
+}
+
+// MessageColumns are those that waybill_log and waybill_scheduled have in common.
+const MessageColumns = `created_at, size, source, id, topic, message_key, content_type, headers, payload`
+
+// AdvanceHead takes the next count positions for a move, or fails with
+// [ErrFenced].
+func AdvanceHead(ctx context.Context, tx Querier, move Move, count int64) (Mark, error) {
+	head := Mark{Position: move.From.Position + count, Stamp: move.Stamp}
+	return head, execFenced(ctx, tx, Q(`UPDATE waybill_head SET position = ?, stamp = ? WHERE token = ? AND stamp = ?`,
+		head.Position, head.Stamp, move.Token, move.From.Stamp))
+}

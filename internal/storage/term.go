@@ -1,0 +1,125 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+)
+
+// Term is one relay's spell of delivering a route. Its methods must be called one
+// at a time, and any of them may be repeated after an error other than
+// [ErrFenced].
+type Term struct {
+	db    *DB
+	route string
+	// matches is the route's filter, on a table with the alias l.
+	matches SQL
+	token   string
+	step    int64
+	// read is the last log row that Read looked at.
+	read Mark
+}
+
+// BeginRoute fences off the route's earlier terms and returns its state.
+func (db *DB) BeginRoute(ctx context.Context, definition Definition, holder Holder) (*Term, Route, error) {
+	token := rand.Text()
+	var found []Route
+	err := db.conn.Transact(ctx, func(tx Querier) (err error) {
+		err = execFenced(ctx, tx, Q(`UPDATE waybill_routes SET token = ? WHERE name = ? AND revision = ? AND ?`,
+			token, definition.Name, definition.Revision, holdsLease(RouteJob(definition.Name), holder)))
+		if err == nil {
+			found, err = db.readRoutes(ctx, tx, Q(`name = ?`, definition.Name))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, Route{}, err
+	}
+	route := found[0]
+	return &Term{
+		db: db, route: route.Name, matches: route.Filter.condition(db.driver, "l"),
+		token: token, step: route.Step, read: Mark{Position: route.Cursor},
+	}, route, nil
+}
+
+// fence is true for the route's row while the term is current and the log still
+// holds what the term has read. A mark that the cursor has reached was checked by
+// that checkpoint, and its row may since have been pruned.
+func (t *Term) fence(lastStep int64) SQL {
+	return Q(`name = ? AND token = ? AND step BETWEEN ? AND ? AND (cursor_position >= ?
+		OR EXISTS (SELECT 1 FROM waybill_log WHERE position = ? AND stamp = ?))`,
+		t.route, t.token, t.step, lastStep, t.read.Position, t.read.Position, t.read.Stamp)
+}
+
+func (t *Term) verify(ctx context.Context, q Querier) error {
+	found, err := ScanOne(ctx, q, Q(`SELECT 1 FROM waybill_routes WHERE ?`, t.fence(t.step)), new(int))
+	if err == nil && !found {
+		return ErrFenced
+	}
+	return err
+}
+
+// Checkpoint is a route's progress since the last one.
+type Checkpoint struct {
+	Cursor    int64
+	Delivered int64
+	LastError string
+	// Held are the holds to write or rewrite. None is above Cursor.
+	Held []HoldChange
+	// Released are the positions of holds that are no longer needed.
+	Released []int64
+	// Keys has one position for each key whose holds are changed.
+	Keys []int64
+}
+
+// HoldChange is the new content of a hold.
+type HoldChange struct {
+	Position int64
+	State    HoldState
+	// Skipped means that the hold no longer blocks its key.
+	Skipped bool
+	// RetryIn is when a retrying message is next due.
+	RetryIn time.Duration
+	Error   string
+	History
+}
+
+// Save records a checkpoint in one transaction.
+func (t *Term) Save(ctx context.Context, c Checkpoint) error {
+	// The next step is accepted too, in case this is the repeat of a call whose
+	// commit was not confirmed.
+	advance := Q(`UPDATE waybill_routes SET cursor_position = ?, step = ?, delivered = ?, last_error = ? WHERE ?`,
+		c.Cursor, t.step+1, c.Delivered, c.LastError, t.fence(t.step+1))
+	var err error
+	if len(c.Held)+len(c.Released) == 0 {
+		err = execFenced(ctx, t.db.conn, advance)
+	} else {
+		err = t.db.conn.Transact(ctx, func(tx Querier) error {
+			if err := execFenced(ctx, tx, advance); err != nil {
+				return err
+			}
+			return execAll(ctx, tx, t.holdWrites(c)...)
+		})
+	}
+	if err == nil {
+		t.step++
+	}
+	return err
+}
+
+func (t *Term) holdWrites(c Checkpoint) []SQL {
+	dialect := t.db.driver
+	rows := min(dialect.MaxRows(), 4000)
+	var writes []SQL
+	for changes := range slices.Chunk(c.Held, rows) {
+		writes = append(writes, t.writeHolds(changes))
+	}
+	for positions := range slices.Chunk(c.Released, rows) {
+		writes = append(writes, Q(`DELETE FROM waybill_holds WHERE route = ? AND ?`, t.route, dialect.OneOf("position", positions)))
+	}
+	for positions := range slices.Chunk(c.Keys, rows) {
+		writes = append(writes, t.promoteLowest(positions))
+	}
+	return writes
+}

@@ -1,0 +1,41 @@
+package pgstore
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// runner is the part of pgx that pools and transactions share.
+type runner interface {
+	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+}
+
+// querier is a storage.Querier over pgx.
+type querier struct {
+	runner runner
+	schema schema
+}
+
+func (q querier) Exec(ctx context.Context, statement storage.SQL) (int64, error) {
+	tag, err := q.runner.Exec(ctx, q.schema.render(statement.Text), statement.Args...)
+	return tag.RowsAffected(), err
+}
+
+func (q querier) Query(ctx context.Context, statement storage.SQL, each func(storage.Row) error) error {
+	rows, err := q.runner.Query(ctx, q.schema.render(statement.Text), statement.Args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

@@ -1,0 +1,88 @@
+package pgstore
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// SQLStore is a [Store] for code that uses database/sql, with any PostgreSQL
+// driver.
+type SQLStore struct {
+	store      *Store
+	transactor storage.Transactor[*sql.Tx]
+}
+
+// SQL returns the store's methods for transactions from db, which must reach the
+// same database as the store's pool.
+func (s *Store) SQL(db *sql.DB) *SQLStore {
+	sqlStore := &SQLStore{store: s}
+	sqlStore.transactor = storage.Transactor[*sql.Tx]{
+		Backend:  s.backend,
+		Querier:  func(tx *sql.Tx) storage.Querier { return sqlStore.querier(tx) },
+		Parallel: handlerConnections(db.Stats().MaxOpenConnections),
+		Run: func(ctx context.Context, fn func(*sql.Tx) error) error {
+			return storage.TransactSQL(ctx, db, fn)
+		},
+	}
+	return sqlStore
+}
+
+// Enqueue is [Store.Enqueue] for database/sql.
+func (s *SQLStore) Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error {
+	return s.store.backend.Enqueue(ctx, s.querier(tx), msgs)
+}
+
+// Transact is [Store.Transact] for database/sql.
+func (s *SQLStore) Transact(ctx context.Context, fn func(tx *sql.Tx) error) error {
+	return s.transactor.Transact(ctx, fn)
+}
+
+// Nudge is [Store.Nudge].
+func (s *SQLStore) Nudge() { s.store.Nudge() }
+
+// Once is [Store.Once] for database/sql.
+func (s *SQLStore) Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.Sink {
+	return s.transactor.Once(scope, fn)
+}
+
+// Claim is [Store.Claim] for database/sql.
+func (s *SQLStore) Claim(ctx context.Context, tx waybill.SQLTx, scope string, msg waybill.Message) (bool, error) {
+	return s.store.backend.Claim(ctx, s.querier(tx), scope, msg)
+}
+
+// Handle is [Store.Handle].
+func (s *SQLStore) Handle() storage.Handle { return s.store.Handle() }
+
+func (s *SQLStore) querier(tx waybill.SQLTx) storage.Querier {
+	return storage.SQLQuerier{Runner: tx, Render: func(statement storage.SQL) storage.SQL {
+		for i, arg := range statement.Args {
+			statement.Args[i] = arrayAsText(arg)
+		}
+		return storage.SQL{Text: s.store.schema.render(statement.Text), Args: statement.Args}
+	}}
+}
+
+// arrayAsText spells an array as a literal, since drivers need not accept slices.
+func arrayAsText(arg any) any {
+	var oid uint32
+	switch arg.(type) {
+	case []int64:
+		oid = pgtype.Int8ArrayOID
+	case []string:
+		oid = pgtype.TextArrayOID
+	case [][]byte:
+		oid = pgtype.ByteaArrayOID
+	default:
+		return arg
+	}
+	literal, err := pgtype.NewMap().Encode(oid, pgtype.TextFormatCode, arg, nil)
+	if err != nil {
+		return arg
+	}
+	return string(literal)
+}

@@ -1,0 +1,105 @@
+// Package pgstore keeps Waybill's messages in PostgreSQL 13 or later.
+//
+// It needs no extension, superuser or server setting, and works behind PgBouncer
+// in transaction mode. [Store] takes pgx transactions; [Store.SQL] gives the same
+// methods for database/sql.
+package pgstore
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Store is Waybill's tables in one schema. It is safe for concurrent use, and
+// holds nothing that needs closing.
+type Store struct {
+	backend    *storage.Backend
+	schema     schema
+	transactor storage.Transactor[pgx.Tx]
+}
+
+// Open checks that the schema has been migrated and returns a store on it. It
+// changes nothing in the database.
+//
+// A running relay opens up to six further connections with the pool's settings,
+// so that the application's load cannot cost it a lease.
+func Open(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Store, error) {
+	schema, err := resolveSchema(ctx, pool, options)
+	if err != nil {
+		return nil, fmt.Errorf("waybill: open: %w", err)
+	}
+	driver := &driver{pool: pool, schema: schema}
+	version, err := schema.version(ctx, driver.Shared())
+	if err == nil {
+		err = migrations.Check(version, fmt.Sprintf("schema %q", schema))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("waybill: open: %w", err)
+	}
+	backend := &storage.Backend{Driver: driver}
+	return &Store{backend: backend, schema: schema, transactor: storage.Transactor[pgx.Tx]{
+		Backend:  backend,
+		Querier:  func(tx pgx.Tx) storage.Querier { return querier{tx, schema} },
+		Parallel: handlerConnections(int(pool.Config().MaxConns)),
+		Run: func(ctx context.Context, fn func(pgx.Tx) error) error {
+			return leaveIfReadOnly(pool, pgx.BeginFunc(ctx, pool, fn))
+		},
+	}}, nil
+}
+
+// handlerConnections leaves one connection of a small pool for other work. A
+// size of zero is a pool without a limit.
+func handlerConnections(poolSize int) int {
+	const most = 16
+	if poolSize == 0 {
+		return most
+	}
+	return min(max(poolSize-1, 1), most)
+}
+
+// Enqueue records messages in tx, with one statement. They are delivered if and
+// only if tx commits.
+//
+// To keep a key's messages in order across transactions, lock the business row
+// first and enqueue afterwards. An invalid message is refused before any SQL
+// runs, so tx stays usable; the error wraps [waybill.ErrInvalidMessage].
+func (s *Store) Enqueue(ctx context.Context, tx pgx.Tx, msgs ...waybill.Message) error {
+	return s.backend.Enqueue(ctx, querier{tx, s.schema}, msgs)
+}
+
+// Transact runs fn in a transaction, commits if fn returns nil, and then calls
+// [Store.Nudge]. It rolls back if fn fails or panics.
+func (s *Store) Transact(ctx context.Context, fn func(tx pgx.Tx) error) error {
+	return s.transactor.Transact(ctx, fn)
+}
+
+// Nudge tells the relays that run on this Store to look for new messages now,
+// rather than at their next poll. Call it after committing a transaction of your
+// own. Delivery never depends on it.
+func (s *Store) Nudge() { s.backend.Nudges.Notify() }
+
+// Once returns a sink that applies each message exactly once. It opens a
+// transaction, claims the message in the scope, runs fn and commits. If fn fails
+// or panics, nothing is kept and the message is retried. fn may enqueue in tx.
+//
+// The scope names the effect, such as "welcome-credit". Keep it unchanged for as
+// long as the effect means the same thing, whatever the route is called.
+func (s *Store) Once(scope string, fn func(ctx context.Context, tx pgx.Tx, msg waybill.Message) error) waybill.Sink {
+	return s.transactor.Once(scope, fn)
+}
+
+// Claim is [Store.Once] for a transaction of your own. It reports true if the
+// message has not been applied in the scope: apply it in tx and commit. It
+// reports false if it has been: do nothing, and acknowledge it.
+func (s *Store) Claim(ctx context.Context, tx pgx.Tx, scope string, msg waybill.Message) (bool, error) {
+	return s.backend.Claim(ctx, querier{tx, s.schema}, scope, msg)
+}
+
+// Handle is how Waybill's other packages reach the store.
+func (s *Store) Handle() storage.Handle { return storage.HandleOf(s.backend) }

@@ -1,0 +1,59 @@
+package sqlitestore
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// driver is also its own storage.Conn. It opens no connections of its own, since
+// two SQLite libraries in one process would undo each other's file locks.
+type driver struct {
+	dialect
+	storage.SQLQuerier
+	db *sql.DB
+	// turn queues this process's writers in order. SQLite's own waiting is a sleep
+	// and retry, in which a busy writer can starve the others.
+	turn chan struct{}
+}
+
+func newDriver(db *sql.DB) *driver {
+	return &driver{SQLQuerier: storage.SQLQuerier{Runner: db}, db: db, turn: make(chan struct{}, 1)}
+}
+
+func (d *driver) Shared() storage.Conn { return d }
+
+func (d *driver) Dedicated(context.Context) (storage.Conn, func(), error) { return d, func() {}, nil }
+
+func (d *driver) NewMover(conn storage.Conn) storage.Mover { return mover{conn} }
+
+func (d *driver) Exec(ctx context.Context, statement storage.SQL) (written int64, err error) {
+	err = d.Transact(ctx, func(tx storage.Querier) (err error) {
+		written, err = tx.Exec(ctx, statement)
+		return err
+	})
+	return written, err
+}
+
+func (d *driver) Transact(ctx context.Context, fn func(storage.Querier) error) error {
+	return d.write(ctx, func(tx *sql.Tx) error { return fn(storage.SQLQuerier{Runner: tx}) })
+}
+
+// write runs fn in a transaction that holds the write lock from its start.
+func (d *driver) write(ctx context.Context, fn func(*sql.Tx) error) error {
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return storage.TransactSQL(ctx, d.db, func(tx *sql.Tx) error {
+		// db may begin its transactions lazily, and one that reads first cannot wait
+		// for the lock later. A write of nothing takes it now.
+		if _, err := tx.ExecContext(ctx, `DELETE FROM waybill_head WHERE false`); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}

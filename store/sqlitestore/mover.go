@@ -1,0 +1,96 @@
+package sqlitestore
+
+import (
+	"context"
+	"errors"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// mover needs no memory between moves: with one writer, rows commit in the order
+// of their numbers, and deleted rows are gone at once.
+type mover struct {
+	conn storage.Conn
+}
+
+const rowSize = `coalesce(length(CAST(payload AS BLOB)), length(payload_bytes), 0) + coalesce(length(CAST(headers AS BLOB)), 0)`
+
+func (m mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
+	// Look before taking the write lock, which an idle relay should leave alone.
+	moved := storage.Moved{Head: move.From}
+	var waiting bool
+	current, err := storage.ScanOne(ctx, m.conn, storage.Q(`
+		SELECT EXISTS (SELECT 1 FROM waybill_outbox), coalesce((SELECT min(deliver_at) FROM waybill_scheduled) <= ?, false)
+		FROM waybill_head WHERE token = ? AND stamp = ?`, dialect{}.Now(), move.Token, move.From.Stamp),
+		&waiting, &moved.Due)
+	switch {
+	case err != nil:
+		return moved, err
+	case !current:
+		return moved, storage.ErrFenced
+	case !waiting:
+		return moved, nil
+	}
+	err = m.conn.Transact(ctx, func(tx storage.Querier) error { return moveRows(ctx, tx, move, &moved) })
+	return moved, err
+}
+
+func moveRows(ctx context.Context, tx storage.Querier, move storage.Move, moved *storage.Moved) error {
+	last, more, err := chooseLast(ctx, tx)
+	if err != nil {
+		return err
+	}
+	moved.More = more
+	// One reading of the clock, so that each row is either delayed or not.
+	var now int64
+	if _, err := storage.ScanOne(ctx, tx, storage.Q(`SELECT ?`, dialect{}.Now()), &now); err != nil {
+		return err
+	}
+	deliverAt := microseconds("deliver_at")
+	message := storage.Q(`coalesce(?, ?), `+rowSize+`, source, id, topic, nullif(message_key, ''), content_type, headers,
+		coalesce(payload_bytes, CAST(payload AS BLOB))`, microseconds("created_at"), now)
+	logged, err := tx.Exec(ctx, storage.Q(`
+		INSERT INTO waybill_log (position, stamp, logged_at, `+storage.MessageColumns+`)
+		SELECT ? + rank, ?, ?, ? FROM (
+			SELECT n, row_number() OVER (ORDER BY n) AS rank FROM waybill_outbox WHERE n <= ? AND coalesce(? <= ?, true)
+		) JOIN waybill_outbox USING (n)`,
+		move.From.Position, move.Stamp, now, message, last, deliverAt, now))
+	if err != nil {
+		return err
+	}
+	if moved.Head, err = storage.AdvanceHead(ctx, tx, move, logged); err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, storage.Q(`
+		INSERT INTO waybill_scheduled (deliver_at, `+storage.MessageColumns+`)
+		SELECT ?, ? FROM waybill_outbox WHERE n <= ? AND ? > ? ORDER BY n`, deliverAt, message, last, deliverAt, now))
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, storage.Q(`DELETE FROM waybill_outbox WHERE n <= ?`, last))
+	return err
+}
+
+// chooseLast returns the last row of the next move. It stops reading at the byte
+// limit, because measuring a text payload means loading it.
+func chooseLast(ctx context.Context, tx storage.Querier) (last int64, more bool, err error) {
+	var rows, bytes int64
+	err = tx.Query(ctx, storage.Q(`SELECT n, `+rowSize+` FROM waybill_outbox ORDER BY n LIMIT ?`, storage.MoveRows),
+		func(row storage.Row) error {
+			var size int64
+			if err := row.Scan(&last, &size); err != nil {
+				return err
+			}
+			rows, bytes = rows+1, bytes+size
+			if rows == storage.MoveRows || bytes >= storage.MoveBytes {
+				return errBatchFull
+			}
+			return nil
+		})
+	if errors.Is(err, errBatchFull) {
+		return last, true, nil
+	}
+	return last, false, err
+}
+
+var errBatchFull = errors.New("the batch is full")

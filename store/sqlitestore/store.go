@@ -1,0 +1,81 @@
+// Package sqlitestore keeps Waybill's messages in a SQLite file, without cgo.
+//
+// The application and a relay may be separate processes on one file. SQLite has
+// one writer at a time, so a long transaction delays everything else.
+package sqlitestore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Store is Waybill's tables in one database. It is safe for concurrent use, and
+// holds nothing that needs closing.
+type Store struct {
+	backend    *storage.Backend
+	transactor storage.Transactor[*sql.Tx]
+}
+
+// Open checks that the database has been migrated and returns a store on it. It
+// changes nothing in the database. Get db from [OpenDB], or set it up likewise.
+func Open(ctx context.Context, db *sql.DB) (*Store, error) {
+	driver := newDriver(db)
+	version, err := readVersion(ctx, driver)
+	if err == nil {
+		err = migrations.Check(version, "the file")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("waybill: open: %w", err)
+	}
+	backend := &storage.Backend{Driver: driver}
+	return &Store{backend: backend, transactor: storage.Transactor[*sql.Tx]{
+		Backend:  backend,
+		Run:      driver.write,
+		Querier:  func(tx *sql.Tx) storage.Querier { return storage.SQLQuerier{Runner: tx} },
+		Parallel: 1,
+	}}, nil
+}
+
+// Enqueue records messages in tx. They are delivered if and only if tx commits.
+//
+// An invalid message is refused before any SQL runs, so tx stays usable; the error
+// wraps [waybill.ErrInvalidMessage].
+func (s *Store) Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error {
+	return s.backend.Enqueue(ctx, storage.SQLQuerier{Runner: tx}, msgs)
+}
+
+// Transact runs fn in a write transaction, commits if fn returns nil, and then
+// calls [Store.Nudge]. It rolls back if fn fails or panics. Callers take turns in
+// order of arrival, so fn must not call Transact again.
+func (s *Store) Transact(ctx context.Context, fn func(tx *sql.Tx) error) error {
+	return s.transactor.Transact(ctx, fn)
+}
+
+// Nudge tells the relays that run on this Store to look for new messages now,
+// rather than at their next poll. Call it after committing a transaction of your
+// own. Delivery never depends on it.
+func (s *Store) Nudge() { s.backend.Nudges.Notify() }
+
+// Once returns a sink that applies each message exactly once. It opens a
+// transaction, claims the message in the scope, runs fn and commits. If fn fails
+// or panics, nothing is kept and the message is retried. fn may enqueue in tx.
+//
+// The scope names the effect, such as "welcome-credit". Keep it unchanged for as
+// long as the effect means the same thing, whatever the route is called.
+func (s *Store) Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.Sink {
+	return s.transactor.Once(scope, fn)
+}
+
+// Claim is [Store.Once] for a transaction of your own. It reports true if the
+// message has not been applied in the scope: apply it in tx and commit. It
+// reports false if it has been: do nothing, and acknowledge it.
+func (s *Store) Claim(ctx context.Context, tx waybill.SQLTx, scope string, msg waybill.Message) (bool, error) {
+	return s.backend.Claim(ctx, storage.SQLQuerier{Runner: tx}, scope, msg)
+}
+
+// Handle is how Waybill's other packages reach the store.
+func (s *Store) Handle() storage.Handle { return storage.HandleOf(s.backend) }
