@@ -210,7 +210,7 @@ func (r *reader) endPull(ctx context.Context) {
 // reconcile compares what is held with what the server is owed. The two can
 // only agree between pulls, when nothing is on its way.
 func (r *reader) reconcile(ctx context.Context, ended *pull) {
-	info, err := r.consumer.Info(ctx)
+	info, err := consumerInfo(ctx, r.consumer)
 	if err != nil {
 		r.fail(err)
 		return

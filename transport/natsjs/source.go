@@ -11,8 +11,11 @@ import (
 	"github.com/waybill/waybill"
 )
 
-// releaseTimeout bounds the wait for a stopping reader to hand its messages back.
-const releaseTimeout = 3 * time.Second
+const (
+	// releaseTimeout bounds the wait for a stopping reader to hand its messages back.
+	releaseTimeout = 3 * time.Second
+	infoTimeout    = 5 * time.Second
+)
 
 // Source reads a JetStream pull consumer.
 type Source struct {
@@ -40,7 +43,7 @@ func (s *Source) Receive(ctx context.Context, receiver waybill.Receiver) error {
 }
 
 func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
-	info, err := s.consumer.Info(ctx)
+	info, err := consumerInfo(ctx, s.consumer)
 	if err != nil {
 		return consumerError(err)
 	}
@@ -76,6 +79,14 @@ func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
 			return nil
 		}
 	}
+}
+
+// consumerInfo sets its own time-out, because the client sets none if ctx has any
+// deadline, however distant.
+func consumerInfo(ctx context.Context, consumer jetstream.Consumer) (*jetstream.ConsumerInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, infoTimeout)
+	defer cancel()
+	return consumer.Info(ctx)
 }
 
 // offer repeats until the receiver has taken the whole batch, and reports each

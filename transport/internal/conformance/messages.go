@@ -1,0 +1,161 @@
+// Package conformance holds the tests that every sink and source must pass.
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/waybill/waybill"
+)
+
+// Patience bounds every wait. Only a failing test takes that long.
+const Patience = 30 * time.Second
+
+// Outcome is the class of a result, as a relay sees it.
+type Outcome string
+
+// The outcomes of a send.
+const (
+	Acknowledged Outcome = "acknowledged"
+	Failed       Outcome = "failed"
+	Permanent    Outcome = "permanent"
+	Unavailable  Outcome = "unavailable"
+)
+
+// OutcomeOf classifies err.
+func OutcomeOf(err error) Outcome {
+	switch {
+	case err == nil:
+		return Acknowledged
+	case errors.As(err, new(*waybill.PermanentError)):
+		return Permanent
+	case errors.As(err, new(*waybill.UnavailableError)):
+		return Unavailable
+	}
+	return Failed
+}
+
+// Send sends messages in batches that the sink can take, and returns their errors.
+func Send(ctx context.Context, t *testing.T, sink waybill.Sink, messages ...waybill.Message) []error {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	size := 1
+	if sized, ok := sink.(waybill.SizedSink); ok {
+		size = max(sized.Capacity().Batch, 1)
+	}
+	errs := make([]error, 0, len(messages))
+	for batch := range slices.Chunk(messages, size) {
+		results := sink.Send(ctx, batch)
+		if len(results) != len(batch) {
+			t.Errorf("%d results for %d messages", len(results), len(batch))
+		}
+		for _, result := range results {
+			errs = append(errs, result.Err())
+		}
+	}
+	return errs
+}
+
+// Expect sends messages and fails the test unless each has the outcome. It
+// returns the text of the last message's error.
+func Expect(t *testing.T, want Outcome, sink waybill.Sink, messages ...waybill.Message) string {
+	t.Helper()
+	errs := Send(t.Context(), t, sink, messages...)
+	for i, err := range errs {
+		if got := OutcomeOf(err); got != want {
+			t.Fatalf("message %.40q: %s (%v), want %s", messages[i].ID, got, err, want)
+		}
+	}
+	return fmt.Sprint(errs[len(errs)-1])
+}
+
+// Eventually waits until the condition holds.
+func Eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Numbered returns messages with equal payloads and the ids from, from+1, ... to-1.
+func Numbered(topic string, from, to int) []waybill.Message {
+	messages := make([]waybill.Message, 0, to-from)
+	for i := from; i < to; i++ {
+		id := strconv.Itoa(i)
+		messages = append(messages, waybill.Message{
+			ID: id, Topic: topic, Key: "key-" + id, ContentType: "text/plain", Payload: []byte("same"),
+		})
+	}
+	return messages
+}
+
+// awkward returns messages that are valid, but that protocols tend to damage.
+func awkward(topic string) []waybill.Message {
+	var messages []waybill.Message
+	for _, text := range []string{
+		"order-42", "Order-42", "order-42 ", " order-42", "ordér-42", "a b", "50%", "%0A", "a,b", `"\`, "\t",
+		"x\r\nInjected: yes", "x\r\n\r\nPUB y 0\r\n", "\x1b[2J\x7f\u009b", "=?utf-8?b?Cg==?=", "Nats-Rollup: all",
+		strings.Repeat("界", waybill.MaxNameBytes/3),
+	} {
+		messages = append(messages, waybill.Message{
+			ID: text, Topic: topic, Key: text, ContentType: text, Payload: []byte(text),
+			Headers: map[string]string{"Note": text, text: "as a name", "Empty": ""},
+		})
+	}
+	everyByte := make([]byte, 256<<10)
+	for i := range everyByte {
+		everyByte[i] = byte(i)
+	}
+	forgeries := map[string]string{"Status": "404", "Twin": "1", "twin": "2"}
+	for _, name := range []string{
+		"waybill-id", "Waybill-Key", "waybill_key", "waybill-topic", "waybill-headers", "webhook-id", "content-type",
+		"Nats-Msg-Id", "Nats-Expected-Stream", "X-Nats-Expected-Stream", "Nats-Rollup",
+		"Host", "Content-Length", "Transfer-Encoding", "Connection", "Expect", "Authorization",
+	} {
+		forgeries[name] = "forged"
+	}
+	return append(messages,
+		waybill.Message{ID: "binary", Topic: topic, ContentType: "image/png", Payload: everyByte},
+		waybill.Message{ID: "forged and empty", Topic: topic, ContentType: "text/plain", Headers: forgeries},
+	)
+}
+
+// difference says how got differs from want in what travels, or returns "".
+func difference(got, want waybill.Message) string {
+	const format = "id %q, topic %q, key %q, content type %q"
+	gotFields := fmt.Sprintf(format, got.ID, got.Topic, got.Key, got.ContentType)
+	wantFields := fmt.Sprintf(format, want.ID, want.Topic, want.Key, want.ContentType)
+	switch {
+	case gotFields != wantFields:
+		return fmt.Sprintf("got %s; want %s", gotFields, wantFields)
+	case !maps.Equal(got.Headers, want.Headers):
+		return fmt.Sprintf("message %q has headers %.80q; want %.80q", want.ID, got.Headers, want.Headers)
+	case !bytes.Equal(got.Payload, want.Payload):
+		return fmt.Sprintf("message %q has payload %.80q; want %.80q", want.ID, got.Payload, want.Payload)
+	}
+	return ""
+}
+
+// ExpectSame fails the test unless got is want, in the same order.
+func ExpectSame(t *testing.T, got, want []waybill.Message) {
+	t.Helper()
+	for i := range min(len(got), len(want)) {
+		if diff := difference(got[i], want[i]); diff != "" {
+			t.Fatalf("at position %d: %s", i, diff)
+		}
+	}
+	if len(got) != len(want) {
+		t.Fatalf("got %d messages, want %d", len(got), len(want))
+	}
+}

@@ -1,0 +1,165 @@
+package conformance
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/waybill/waybill"
+)
+
+// Destination is a sink with a view of, and power over, where it delivers.
+type Destination struct {
+	Sink waybill.Sink
+	// Topic is one that the destination takes.
+	Topic string
+	// Arrived returns everything that the destination has taken.
+	Arrived func() []waybill.Message
+	// SetDown takes the destination away, or brings it back.
+	SetDown func(down bool)
+	// Stall makes the destination stop reading until the test ends.
+	Stall func()
+
+	// Deduplicates declares that the destination absorbs a retry.
+	Deduplicates bool
+	// FoldsHeaderNames declares that the letter case of a header's name is lost.
+	FoldsHeaderNames bool
+	// TooLarge is a payload size that the destination refuses, or zero if none is.
+	TooLarge int
+}
+
+// TestSink runs the sink suite, with a new destination from open for each test.
+func TestSink(t *testing.T, open func(*testing.T) Destination) {
+	for name, test := range map[string]func(Destination, *testing.T){
+		"AwkwardMessagesArriveUnchanged":        Destination.awkwardMessagesArriveUnchanged,
+		"HugeHeaderArrivesOrIsDeadAlone":        Destination.hugeHeaderArrivesOrIsDeadAlone,
+		"OversizedMessagesAreDeadAlone":         Destination.oversizedMessagesAreDeadAlone,
+		"ConcurrentSendsOfEqualBytesAllArrive":  Destination.concurrentSendsOfEqualBytesAllArrive,
+		"ReplaysAndOtherRoutesAreNotDuplicates": Destination.replaysAndOtherRoutesAreNotDuplicates,
+		"OutageAcknowledgesAndKillsNothing":     Destination.outageAcknowledgesAndKillsNothing,
+		"StalledSendEndsWithItsContext":         Destination.stalledSendEndsWithItsContext,
+	} {
+		t.Run(name, func(t *testing.T) { test(open(t), t) })
+	}
+}
+
+func (d Destination) expectArrived(t *testing.T, want []waybill.Message) {
+	t.Helper()
+	ExpectSame(t, d.normalised(d.Arrived()), d.normalised(want))
+}
+
+// normalised takes out the differences that the destination is allowed.
+func (d Destination) normalised(messages []waybill.Message) []waybill.Message {
+	messages = slices.Clone(messages)
+	slices.SortFunc(messages, func(a, b waybill.Message) int { return strings.Compare(a.ID, b.ID) })
+	if d.FoldsHeaderNames {
+		for i, msg := range messages {
+			messages[i].Headers = map[string]string{}
+			for _, name := range slices.Sorted(maps.Keys(msg.Headers)) {
+				messages[i].Headers[strings.ToLower(name)] += msg.Headers[name]
+			}
+		}
+	}
+	return messages
+}
+
+func (d Destination) awkwardMessagesArriveUnchanged(t *testing.T) {
+	Expect(t, Acknowledged, d.Sink, awkward(d.Topic)...)
+	d.expectArrived(t, awkward(d.Topic))
+}
+
+func (d Destination) hugeHeaderArrivesOrIsDeadAlone(t *testing.T) {
+	messages := Numbered(d.Topic, 0, 3)
+	messages[1].Headers = map[string]string{"Huge": strings.Repeat("é", waybill.MaxHeaderBytes/2-16)}
+	if OutcomeOf(Send(t.Context(), t, d.Sink, messages...)[1]) == Permanent {
+		messages = slices.Delete(messages, 1, 2)
+	}
+	d.expectArrived(t, messages)
+}
+
+func (d Destination) oversizedMessagesAreDeadAlone(t *testing.T) {
+	if d.TooLarge == 0 {
+		t.Log("the destination declares no size limit, so the largest payload must arrive")
+		largest := Numbered(d.Topic, 0, 1)
+		largest[0].Payload = slices.Repeat([]byte("x"), waybill.MaxPayloadBytes)
+		Expect(t, Acknowledged, d.Sink, largest...)
+		d.expectArrived(t, largest)
+		return
+	}
+	messages, oversized := Numbered(d.Topic, 0, 10), make([]byte, d.TooLarge)
+	var good []waybill.Message
+	for i := 0; i < len(messages); i += 2 {
+		messages[i].Payload = oversized
+		good = append(good, messages[i+1])
+	}
+	for i, err := range Send(t.Context(), t, d.Sink, messages...) {
+		if want := [...]Outcome{Permanent, Acknowledged}[i%2]; OutcomeOf(err) != want {
+			t.Errorf("message %d: %s (%v), want %s", i, OutcomeOf(err), err, want)
+		}
+	}
+	d.expectArrived(t, good)
+}
+
+func (d Destination) concurrentSendsOfEqualBytesAllArrive(t *testing.T) {
+	messages := Numbered(d.Topic, 0, 800)
+	var senders sync.WaitGroup
+	for share := range slices.Chunk(messages, 100) {
+		senders.Go(func() {
+			for _, err := range Send(t.Context(), t, d.Sink, share...) {
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	senders.Wait()
+	d.expectArrived(t, messages)
+}
+
+func (d Destination) replaysAndOtherRoutesAreNotDuplicates(t *testing.T) {
+	first := Numbered(d.Topic, 0, 1)[0]
+	retry, replay, otherRoute, otherSource := first, first, first, first
+	retry.Attempt, replay.Replay, otherRoute.Route, otherSource.Source = 2, 1, "other", "other"
+	messages := []waybill.Message{first, retry, replay, otherRoute, otherSource}
+	for _, msg := range messages {
+		Expect(t, Acknowledged, d.Sink, msg)
+	}
+	if d.Deduplicates {
+		messages = messages[1:]
+	}
+	d.expectArrived(t, messages)
+}
+
+func (d Destination) outageAcknowledgesAndKillsNothing(t *testing.T) {
+	messages := Numbered(d.Topic, 0, 100)
+	d.SetDown(true)
+	Expect(t, Unavailable, d.Sink, messages...)
+	d.SetDown(false)
+	Eventually(t, "the sink recovers", func() bool { return Send(t.Context(), t, d.Sink, messages[0])[0] == nil })
+	Expect(t, Acknowledged, d.Sink, messages[1:]...)
+	d.expectArrived(t, messages)
+}
+
+func (d Destination) stalledSendEndsWithItsContext(t *testing.T) {
+	messages := Numbered(d.Topic, 0, 3)
+	d.Stall()
+	for _, msg := range messages {
+		msg.Payload = make([]byte, 256<<10)
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		returned := make(chan []waybill.Result, 1)
+		go func() { returned <- d.Sink.Send(ctx, []waybill.Message{msg}) }()
+		select {
+		case results := <-returned:
+			if outcome := OutcomeOf(results[0].Err()); outcome == Acknowledged || outcome == Permanent {
+				t.Errorf("a message that the destination never read is %s", outcome)
+			}
+		case <-time.After(Patience):
+			t.Error("Send outlived its context")
+		}
+		cancel()
+	}
+}
