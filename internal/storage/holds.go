@@ -43,18 +43,19 @@ func (t *Term) writeHolds(changes []HoldChange) SQL {
 	return Q(`
 		INSERT INTO waybill_holds AS held
 			(route, position, message_key, size, state, due_at, failures, attempts, delivered_before, error, failed_at)
-		SELECT ?, c.position, CASE WHEN c.skipped = 0 THEN l.message_key END, coalesce(l.size, 0), c.state,
-			CASE WHEN c.state = 'retrying' OR c.state = 'waiting' AND l.message_key IS NULL THEN ? + c.retry_in END,
-			c.failures, c.attempts, c.delivered_before, c.error, CASE WHEN c.state <> 'waiting' THEN ? END
-		FROM (?) AS c LEFT JOIN waybill_log AS l ON l.position = c.position WHERE true
+		SELECT ?, position, nullif(message_key, ''), size, state,
+			CASE WHEN state = 'retrying' OR state = 'waiting' AND message_key = '' THEN ? + retry_in END,
+			failures, attempts, delivered_before, error, CASE WHEN state <> 'waiting' THEN ? END
+		FROM (?) AS change WHERE true
 		ON CONFLICT (route, position) DO UPDATE SET
 			message_key = excluded.message_key, state = excluded.state, due_at = excluded.due_at,
 			failures = excluded.failures, attempts = excluded.attempts, delivered_before = excluded.delivered_before,
 			error = excluded.error, failed_at = coalesce(held.failed_at, excluded.failed_at)`,
 		t.route, now, now, t.db.driver.Rows(
 			ints("position", changes, func(c *HoldChange) int64 { return c.Position }),
+			texts("message_key", changes, func(c *HoldChange) string { return c.Key }),
+			ints("size", changes, func(c *HoldChange) int64 { return c.Size }),
 			texts("state", changes, func(c *HoldChange) string { return string(c.State) }),
-			ints("skipped", changes, func(c *HoldChange) int64 { return oneIf(c.Skipped) }),
 			ints("retry_in", changes, func(c *HoldChange) int64 { return c.RetryIn.Microseconds() }),
 			ints("failures", changes, func(c *HoldChange) int64 { return int64(c.Failures) }),
 			ints("attempts", changes, func(c *HoldChange) int64 { return int64(c.Attempts) }),
@@ -63,45 +64,35 @@ func (t *Term) writeHolds(changes []HoldChange) SQL {
 		))
 }
 
-func oneIf(condition bool) int64 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
 // promoteLowest makes the first hold of each key due, if it was only waiting its
 // turn. No other waiting hold has a due time, so finding work never has to scan
-// a blocked key's backlog. The keys are those of the messages at the positions.
-func (t *Term) promoteLowest(positions []int64) SQL {
-	return Q(`
-		UPDATE waybill_holds SET due_at = ?
-		WHERE route = ? AND state = 'waiting' AND due_at IS NULL AND ?`,
-		t.db.driver.Now(), t.route, t.db.driver.Among("position", Q(`SELECT (?) FROM waybill_log AS l WHERE ?`,
-			lowestHold(t.route, "l.message_key"), t.db.driver.OneOf("l.position", positions))))
+// a blocked key's backlog.
+func (t *Term) promoteLowest(keys []string) SQL {
+	dialect := t.db.driver
+	lowest := Q(`SELECT (?) FROM (?) AS changed`,
+		lowestHold(t.route, "changed.message_key"), dialect.Rows(Column{Name: "message_key", Texts: keys}))
+	return Q(`UPDATE waybill_holds SET due_at = ? WHERE route = ? AND state = 'waiting' AND due_at IS NULL AND ?`,
+		dialect.Now(), t.route, dialect.Among("position", lowest))
 }
 
-// SkipDead lets the keys that are blocked by a dead message move on, for a route
-// that has changed its mind about them.
-func (t *Term) SkipDead(ctx context.Context) error {
-	for more := true; more; {
-		err := t.db.conn.Transact(ctx, func(tx Querier) error {
-			if err := execFenced(ctx, tx, Q(`UPDATE waybill_routes SET step = step WHERE ?`, t.fence(t.step))); err != nil {
-				return err
-			}
-			dead, err := collect(ctx, tx, Q(`
-				SELECT position FROM waybill_holds WHERE route = ? AND state = 'dead' AND message_key IS NOT NULL LIMIT 1000`, t.route),
-				func(position *int64) []any { return []any{position} })
-			if more = len(dead) > 0; err != nil || !more {
-				return err
-			}
-			return execAll(ctx, tx,
-				Q(`UPDATE waybill_holds SET message_key = NULL WHERE route = ? AND ?`, t.route, t.db.driver.OneOf("position", dead)),
-				t.promoteLowest(dead))
-		})
-		if err != nil {
+// SkipDead lets some of the keys that are blocked by a dead message move on, for
+// a route that has changed its mind about them. It reports whether there were any.
+func (t *Term) SkipDead(ctx context.Context) (found bool, err error) {
+	err = t.db.conn.Transact(ctx, func(tx Querier) error {
+		if err := execFenced(ctx, tx, Q(`UPDATE waybill_routes SET step = step WHERE ?`, t.fence(t.step))); err != nil {
 			return err
 		}
-	}
-	return nil
+		dead, err := collect(ctx, tx, Q(`
+			SELECT `+holdColumns+` FROM waybill_holds AS h
+			WHERE h.route = ? AND h.state = 'dead' AND h.message_key IS NOT NULL LIMIT ?`, t.route, t.rowsPerWrite()),
+			(*hold).fields)
+		if found = len(dead) > 0; err != nil || !found {
+			return err
+		}
+		positions := pluck(dead, func(h *hold) int64 { return h.position })
+		return execAll(ctx, tx,
+			Q(`UPDATE waybill_holds SET message_key = NULL WHERE route = ? AND ?`, t.route, t.db.driver.OneOf("position", positions)),
+			t.promoteLowest(pluck(dead, func(h *hold) string { return h.key })))
+	})
+	return found, err
 }

@@ -69,16 +69,17 @@ type Checkpoint struct {
 	Held []HoldChange
 	// Released are the positions of holds that are no longer needed.
 	Released []int64
-	// Keys has one position for each key whose holds are changed.
-	Keys []int64
+	// Keys are those whose holds are changed.
+	Keys []string
 }
 
 // HoldChange is the new content of a hold.
 type HoldChange struct {
 	Position int64
-	State    HoldState
-	// Skipped means that the hold no longer blocks its key.
-	Skipped bool
+	Size     int64
+	// Key is the key that the hold blocks, if any.
+	Key   string
+	State HoldState
 	// RetryIn is when a retrying message is next due.
 	RetryIn time.Duration
 	Error   string
@@ -109,8 +110,7 @@ func (t *Term) Save(ctx context.Context, c Checkpoint) error {
 }
 
 func (t *Term) holdWrites(c Checkpoint) []SQL {
-	dialect := t.db.driver
-	rows := min(dialect.MaxRows(), 4000)
+	dialect, rows := t.db.driver, t.rowsPerWrite()
 	var writes []SQL
 	for changes := range slices.Chunk(c.Held, rows) {
 		writes = append(writes, t.writeHolds(changes))
@@ -118,8 +118,10 @@ func (t *Term) holdWrites(c Checkpoint) []SQL {
 	for positions := range slices.Chunk(c.Released, rows) {
 		writes = append(writes, Q(`DELETE FROM waybill_holds WHERE route = ? AND ?`, t.route, dialect.OneOf("position", positions)))
 	}
-	for positions := range slices.Chunk(c.Keys, rows) {
-		writes = append(writes, t.promoteLowest(positions))
+	for keys := range slices.Chunk(c.Keys, rows) {
+		writes = append(writes, t.promoteLowest(keys))
 	}
 	return writes
 }
+
+func (t *Term) rowsPerWrite() int { return min(t.db.driver.MaxRows(), 4000) }

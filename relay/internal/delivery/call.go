@@ -1,0 +1,77 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/waybill/waybill"
+)
+
+// abandonAfter is how long a sink may run on after its context has ended.
+const abandonAfter = time.Second
+
+var (
+	errAbandoned = errors.New("the sink ignored its time-out")
+	errExited    = errors.New("the sink ended its goroutine")
+)
+
+// call is one batch in a sink's hands.
+type call struct {
+	// entries is nil once the outcome has been judged.
+	entries []*entry
+	isRetry bool
+	// deliveredBefore is the route's count of deliveries when the call began.
+	deliveredBefore int64
+}
+
+// outcome is what became of a call. One that is abandoned has two.
+type outcome struct {
+	call *call
+	// returned means that the sink has given the call's slot back.
+	returned bool
+	results  []waybill.Result
+	// err, if set, stands for every result.
+	err error
+}
+
+func (o outcome) errOf(i int) error {
+	switch {
+	case o.err != nil:
+		return o.err
+	case i < len(o.results):
+		return o.results[i].Err()
+	}
+	return waybill.Result{}.Err()
+}
+
+// caller shields a worker from whatever its sink does.
+type caller struct {
+	sink    waybill.Sink
+	timeout time.Duration
+	logger  *slog.Logger
+	// outcomes has room for every outcome that can be pending, so no send blocks.
+	outcomes chan outcome
+}
+
+func (c *caller) send(ctx context.Context, call *call, batch []waybill.Message) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	watchdog := time.AfterFunc(c.timeout+abandonAfter, func() { c.outcomes <- outcome{call: call, err: errAbandoned} })
+	result := outcome{call: call, returned: true, err: errExited}
+	defer func() {
+		watchdog.Stop()
+		if cause := recover(); cause != nil {
+			result.err = fmt.Errorf("panic: %v", cause)
+			c.logger.Error("the sink panicked", "stack", string(debug.Stack()))
+		}
+		c.outcomes <- result
+	}()
+	result.results, result.err = c.sink.Send(ctx, batch), nil
+	if len(result.results) > len(batch) {
+		result.err = fmt.Errorf("the sink gave %d results for %d messages", len(result.results), len(batch))
+	}
+}

@@ -1,0 +1,81 @@
+package delivery
+
+import "container/heap"
+
+// readyQueue is the heads of lanes that are not in flight.
+type readyQueue struct {
+	// untried go oldest first, which keeps the cursor moving.
+	untried byPosition
+	// retries have failed before, and refused met an unavailable destination. Both
+	// take turns.
+	retries, refused []*entry
+}
+
+func (q *readyQueue) empty() bool { return len(q.untried)+len(q.retries)+len(q.refused) == 0 }
+
+func (q *readyQueue) push(e *entry) {
+	if e.item.Failures > 0 {
+		q.retries = append(q.retries, e)
+	} else {
+		heap.Push(&q.untried, e)
+	}
+}
+
+// restoreRefused gives the refused their places back.
+func (q *readyQueue) restoreRefused() {
+	for _, e := range q.refused {
+		q.push(e)
+	}
+	q.refused = nil
+}
+
+// A picker removes one entry from the queue, or returns nil.
+type picker func() *entry
+
+func (q *readyQueue) oldest() *entry {
+	if len(q.untried) == 0 {
+		return nil
+	}
+	e, _ := heap.Pop(&q.untried).(*entry)
+	return e
+}
+
+// recent picks from the far end of the heap.
+func (q *readyQueue) recent() *entry {
+	if len(q.untried) == 0 {
+		return nil
+	}
+	e, _ := q.untried.Pop().(*entry)
+	return e
+}
+
+func (q *readyQueue) nextRetry() *entry   { return shift(&q.retries) }
+func (q *readyQueue) nextRefused() *entry { return shift(&q.refused) }
+
+func shift(queue *[]*entry) *entry {
+	if len(*queue) == 0 {
+		return nil
+	}
+	first := (*queue)[0]
+	(*queue)[0], *queue = nil, (*queue)[1:]
+	return first
+}
+
+// byPosition implements [heap.Interface].
+type byPosition []*entry
+
+func (h byPosition) Len() int           { return len(h) }
+func (h byPosition) Less(i, j int) bool { return h[i].position < h[j].position }
+func (h byPosition) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+
+func (h *byPosition) Push(x any) {
+	e, _ := x.(*entry)
+	*h = append(*h, e)
+}
+
+func (h *byPosition) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return e
+}

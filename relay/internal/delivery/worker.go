@@ -1,0 +1,153 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/relay/internal/lease"
+)
+
+// patience is how long a slow message may keep the cursor, or a slow key the
+// window, before it is moved into holds.
+const patience = 500 * time.Millisecond
+
+// worker is one term of a route.
+type worker struct {
+	*Route
+	term   *storage.Term
+	tenure *lease.Tenure
+	window *window
+	caller caller
+	slots  slots
+	pace   pace
+
+	delivered, step       int64
+	lastError, savedError string
+	paused, stopping      bool
+	// cutShort means that a stop has cancelled the sends in flight.
+	cutShort bool
+
+	rounds  chan *round
+	inRound bool
+	// unconfirmed is a checkpoint that must be repeated before anything else.
+	unconfirmed                   *storage.Checkpoint
+	trouble                       backoff.Trouble
+	wantRead, wantResume          bool
+	resumeAt, nextSave, nextRound time.Time
+
+	// These are as of the last tick of patience.
+	readBlocked, resumeBlocked bool
+	settledBefore              int64
+
+	// wakeAt is the earliest time at which something that had to wait can go on.
+	wakeAt time.Time
+}
+
+func newWorker(route *Route, term *storage.Term, stored storage.Route, tenure *lease.Tenure, limits limits) *worker {
+	slots := newSlots(route.Sink, route.Concurrency)
+	return &worker{
+		Route: route, term: term, tenure: tenure,
+		window: newWindow(stored.Cursor, limits),
+		caller: caller{sink: route.Sink, timeout: route.Timeout, logger: route.Logger, outcomes: make(chan outcome, 2*slots.maxCalls)},
+		slots:  slots,
+		pace:   newPace(route.Rate),
+		rounds: make(chan *round, 1),
+
+		delivered: stored.Delivered, step: stored.Step, paused: stored.Paused,
+		lastError: stored.LastError, savedError: stored.LastError,
+		wantRead: true, wantResume: true,
+	}
+}
+
+func (w *worker) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	sendCtx, cancelSends := context.WithCancel(ctx)
+	defer cancelSends()
+	defer w.awaitHelpers()
+	defer cancel()
+
+	if err := w.deliver(ctx, sendCtx); err != nil {
+		return err
+	}
+	return w.stop(ctx, cancelSends)
+}
+
+// deliver runs until the relay is stopping.
+func (w *worker) deliver(ctx, sendCtx context.Context) error {
+	ticks, alarm := time.NewTicker(patience), time.NewTimer(0)
+	defer ticks.Stop()
+	grown, surveyed := w.Grown.Next(), w.Survey.refreshed.Next()
+	for {
+		now := time.Now()
+		w.wakeAt = time.Time{}
+		if !w.paused {
+			w.dispatch(sendCtx, now)
+		}
+		w.startRound(ctx, now)
+		if !w.wakeAt.IsZero() {
+			alarm.Reset(w.wakeAt.Sub(now))
+		}
+
+		var err error
+		select {
+		case o := <-w.caller.outcomes:
+			w.land(o)
+			for range len(w.caller.outcomes) {
+				w.land(<-w.caller.outcomes)
+			}
+		case r := <-w.rounds:
+			err = w.endRound(r)
+		case <-grown:
+			grown, w.wantRead = w.Grown.Next(), true
+		case <-surveyed:
+			surveyed = w.Survey.refreshed.Next()
+			err = w.heedSurvey()
+		case <-ticks.C:
+			w.losePatience()
+		case <-alarm.C:
+		case <-w.tenure.Stopping:
+			return nil
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) wakeIn(now time.Time, wait time.Duration) {
+	if at := now.Add(wait); w.wakeAt.IsZero() || at.Before(w.wakeAt) {
+		w.wakeAt = at
+	}
+}
+
+func (w *worker) heedSurvey() error {
+	stored, found := w.Survey.route(w.Name)
+	if stored.Revision > w.Revision {
+		return fmt.Errorf("revision %d of the route has been registered", stored.Revision)
+	}
+	w.paused = stored.Paused
+	if stored.HoldsDue {
+		w.resumeIn(0)
+	}
+	// The survey may only be stale. A read finds out whether the term still stands.
+	w.wantRead = w.wantRead || !found || stored.Step != w.step
+	return nil
+}
+
+// losePatience keeps slow messages and keys from holding back the others.
+func (w *worker) losePatience() {
+	window := w.window
+	window.overtake, w.settledBefore = w.settledBefore, window.highestSettled
+
+	sinkIsIdle := w.slots.room() > 0 && len(window.ready.untried) == 0 && !w.pace.probing() && !w.paused
+	if (w.readBlocked || w.resumeBlocked) && sinkIsIdle {
+		window.spillAll()
+	}
+	w.readBlocked = w.wantRead && !window.read.hasRoom(window.limits.page)
+	w.resumeBlocked = w.wantResume && !window.canResume()
+}

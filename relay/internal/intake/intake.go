@@ -1,0 +1,84 @@
+// Package intake stores what a source offers before the source acknowledges it.
+package intake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/wake"
+	"github.com/waybill/waybill/relay/internal/lease"
+)
+
+var errLeaseInDoubt = errors.New("the source's lease has not been renewed")
+
+// Reader reads one source into the outbox.
+type Reader struct {
+	Name   string
+	Source waybill.Source
+	DB     *storage.DB
+	Nudges *wake.Signal
+	Logger *slog.Logger
+}
+
+// Work is the source's job.
+func (r *Reader) Work(ctx context.Context, tenure *lease.Tenure) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the source panicked: %v", cause)
+		}
+	}()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-tenure.Stopping:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return r.Source.Receive(ctx, receiver{r, tenure})
+}
+
+type receiver struct {
+	*Reader
+	tenure *lease.Tenure
+}
+
+// Accept waits out a database outage. Handing the batch back instead would use up
+// the broker's limit on deliveries.
+func (r receiver) Accept(ctx context.Context, batch []waybill.Message) (int, error) {
+	var trouble backoff.Trouble
+	for {
+		err := r.store(ctx, batch)
+		if err != nil && ctx.Err() != nil {
+			return 0, ctx.Err()
+		}
+		trouble.Note(r.Logger, "store received messages", err)
+		if err == nil {
+			return len(batch), nil
+		}
+		backoff.Sleep(ctx, trouble.Pause())
+	}
+}
+
+func (r receiver) store(ctx context.Context, batch []waybill.Message) error {
+	if !r.tenure.Valid() {
+		return errLeaseInDoubt
+	}
+	intake, err := storage.Call(ctx, func(ctx context.Context) (storage.Intake, error) {
+		return r.DB.TakeIn(ctx, r.Name, batch)
+	})
+	if err != nil {
+		return err
+	}
+	if intake.Quarantined > 0 {
+		r.Logger.Warn("quarantined messages that break a limit", "count", intake.Quarantined)
+	}
+	r.Nudges.Notify()
+	return nil
+}

@@ -1,0 +1,27 @@
+package lease
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// Tenure is one spell of holding a lease.
+type Tenure struct {
+	// Stopping closes when the job should finish what it has begun and return.
+	Stopping <-chan struct{}
+
+	expires atomic.Pointer[time.Time]
+	cancel  context.CancelCauseFunc
+}
+
+// Valid reports whether the lease is known to be held still. While it is not, a
+// job starts nothing new. What it has begun may go on, since a late renewal is
+// more often a slow database than a rival.
+func (t *Tenure) Valid() bool { return time.Now().Before(*t.expires.Load()) }
+
+// extend records a grant that was asked for at the given time.
+func (t *Tenure) extend(asked time.Time) {
+	expires := asked.Add(lifetime)
+	t.expires.Store(&expires)
+}

@@ -1,0 +1,124 @@
+// Package relay delivers the messages in a store, and fills its inbox.
+//
+// Declare routes and sources on a [Relay], then run it. Any number of processes may
+// run the same ones: each route and source is worked by one of them at a time, and
+// moves to another at once after a stop, or within five seconds of a crash.
+package relay
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/relay/internal/delivery"
+)
+
+// Errors that [Relay.Run] wraps when it cannot register a route.
+var (
+	// ErrStartUnset asks for [FromOldest] or [FromNow].
+	ErrStartUnset = storage.ErrStartUnset
+	// ErrFilterChanged asks for a higher [Revision].
+	ErrFilterChanged = storage.ErrFilterChanged
+)
+
+// Store is a store from one of the packages under store/.
+type Store interface {
+	Handle() storage.Handle
+}
+
+// Relay runs routes and sources on one store. Declare them all before [Relay.Run].
+type Relay struct {
+	store   Store
+	logger  *slog.Logger
+	grace   time.Duration
+	routes  []delivery.Settings
+	sources []source
+	// mistakes are those in the declarations, which Run reports.
+	mistakes []error
+	running  atomic.Bool
+}
+
+type source struct {
+	name string
+	waybill.Source
+}
+
+// Option configures a [Relay].
+type Option func(*Relay)
+
+// Logger sets where the relay logs. The default is [slog.Default]. Payloads and
+// headers are never logged.
+func Logger(logger *slog.Logger) Option {
+	return func(r *Relay) {
+		if logger != nil {
+			r.logger = logger
+		}
+	}
+}
+
+// Grace sets how long [Relay.Run] may take to return once its context has ended.
+// Sends still in flight after 70% of it are cancelled, and stay owed. The default
+// is 10 seconds.
+func Grace(d time.Duration) Option {
+	return func(r *Relay) {
+		if r.grace = d; d <= 0 {
+			r.mistakes = append(r.mistakes, errors.New("the grace period must be positive"))
+		}
+	}
+}
+
+// New returns a relay on the store, with no routes yet.
+func New(store Store, options ...Option) *Relay {
+	r := &Relay{store: store, logger: slog.Default(), grace: 10 * time.Second}
+	for _, option := range options {
+		option(r)
+	}
+	return r
+}
+
+// Route declares that messages whose topic matches the pattern go to the sink. In
+// a pattern, * stands for any run of characters. A route takes only messages that
+// were enqueued in this store, unless it names a [Source].
+//
+// The route's progress is stored under its name, which is 1 to 64 letters, digits,
+// dots, dashes or underscores. [Relay.Run] reports any mistake.
+func (r *Relay) Route(name, pattern string, sink waybill.Sink, options ...RouteOption) {
+	r.mustBeIdle()
+	settings, err := routeSettings(name, pattern, sink, options)
+	if slices.ContainsFunc(r.routes, func(other delivery.Settings) bool { return other.Name == name }) {
+		err = errors.New("it is declared twice")
+	}
+	if err != nil {
+		r.mistakes = append(r.mistakes, fmt.Errorf("route %.80q: %w", name, err))
+	}
+	r.routes = append(r.routes, settings)
+}
+
+// Receive declares that the source's messages are stored under the name, each
+// once, before the source acknowledges them. A route with [Source] delivers them.
+func (r *Relay) Receive(name string, from waybill.Source) {
+	r.mustBeIdle()
+	err := storage.CheckName("source", name)
+	switch {
+	case from == nil:
+		err = fmt.Errorf("the source %.80q is nil", name)
+	case slices.ContainsFunc(r.sources, func(other source) bool { return other.name == name }):
+		err = fmt.Errorf("the source %.80q is declared twice", name)
+	}
+	if err != nil {
+		r.mistakes = append(r.mistakes, err)
+	}
+	r.sources = append(r.sources, source{name, from})
+}
+
+// mustBeIdle panics, because a route that silently never ran would be worse.
+func (r *Relay) mustBeIdle() {
+	if r.running.Load() {
+		panic("waybill: routes and sources must be declared before Run")
+	}
+}

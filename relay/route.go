@@ -1,0 +1,135 @@
+package relay
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/relay/internal/delivery"
+)
+
+const maxConcurrency = 10_000
+
+// RouteOption configures a route.
+type RouteOption func(*route)
+
+type route struct {
+	delivery.Settings
+	mistake error
+}
+
+func (r *route) require(ok bool, problem string) {
+	if !ok && r.mistake == nil {
+		r.mistake = errors.New(problem)
+	}
+}
+
+// Topics adds patterns to the route's first. A message must match one of them.
+func Topics(patterns ...string) RouteOption {
+	return func(r *route) { r.Filter.Topics = append(r.Filter.Topics, patterns...) }
+}
+
+// Source makes the route take the messages of the named source or hook, in place
+// of those that were enqueued here.
+func Source(name string) RouteOption {
+	return func(r *route) {
+		r.Filter.Source = name
+		if err := storage.CheckName("source", name); err != nil {
+			r.mistake = err
+		}
+	}
+}
+
+// FromOldest starts a new route at the oldest message in the log. A new route on a
+// log that is not empty needs this or [FromNow], so that renaming a route cannot
+// resend everything by accident. A known route ignores both.
+func FromOldest() RouteOption { return func(r *route) { r.Start = storage.StartOldest } }
+
+// FromNow starts a new route after the messages that are in the log already.
+func FromNow() RouteOption { return func(r *route) { r.Start = storage.StartNow } }
+
+// Revision numbers the route's patterns and source, from the default of 1. Raise it
+// whenever they change. The new filter applies from where the route has got to, and
+// processes with a lower revision stop running the route.
+func Revision(n int) RouteOption {
+	return func(r *route) {
+		r.Revision = n
+		r.require(n >= 1, "the revision must be 1 or more")
+	}
+}
+
+// Concurrency sets the most messages in flight, up to 10,000. With 1, the route
+// handles one message at a time. The default is the sink's [waybill.Capacity].
+func Concurrency(n int) RouteOption {
+	return func(r *route) {
+		r.Concurrency = n
+		r.require(n >= 1 && n <= maxConcurrency, fmt.Sprintf("the concurrency must be between 1 and %d", maxConcurrency))
+	}
+}
+
+// Rate limits the route to so many sends a second, retries and replays included.
+// The default is no limit.
+func Rate(perSecond float64) RouteOption {
+	return func(r *route) {
+		r.Rate = perSecond
+		r.require(perSecond > 0 && !math.IsInf(perSecond, 0), "the rate must be a positive number")
+	}
+}
+
+// Timeout sets how long one send may take before its context ends. The default is
+// 30 seconds.
+func Timeout(d time.Duration) RouteOption {
+	return func(r *route) {
+		r.Timeout = d
+		r.require(d > 0 && d <= 24*time.Hour, "the time-out must be positive, and at most 24 hours")
+	}
+}
+
+// MaxAttempts sets how many attempts a message has before it is dead. The default
+// is 20, which the default [Backoff] spreads over about an hour and a half.
+//
+// After its first, a failure spends an attempt only if another message on the route
+// has succeeded since the last try, and only such a failure can be the final one.
+// So an outage or a bad deploy kills nothing.
+func MaxAttempts(n int) RouteOption {
+	return func(r *route) {
+		r.MaxAttempts = n
+		r.require(n >= 1, "the attempts must be 1 or more")
+	}
+}
+
+// Backoff sets the pause after a message's first failure, which doubles with each
+// attempt up to the longest. The defaults are 250 milliseconds and 10 minutes.
+func Backoff(first, longest time.Duration) RouteOption {
+	return func(r *route) {
+		r.Backoff = backoff.Schedule{First: first, Longest: longest}
+		r.require(first > 0 && longest >= first, "the backoff must be positive, with its longest pause no shorter than its first")
+	}
+}
+
+// SkipDead lets a key go on past a dead message, which is kept for an operator. By
+// default the key waits, so that its order holds.
+func SkipDead() RouteOption { return func(r *route) { r.SkipDead = true } }
+
+func routeSettings(name, pattern string, sink waybill.Sink, options []RouteOption) (delivery.Settings, error) {
+	r := route{Settings: delivery.Settings{
+		Definition:  storage.Definition{Name: name, Filter: storage.Filter{Topics: []string{pattern}}, Revision: 1},
+		Sink:        sink,
+		Timeout:     30 * time.Second,
+		MaxAttempts: 20,
+		Backoff:     backoff.Schedule{First: 250 * time.Millisecond, Longest: 10 * time.Minute},
+	}}
+	for _, option := range options {
+		option(&r)
+	}
+	r.require(sink != nil, "the sink is nil")
+	for _, pattern := range r.Filter.Topics {
+		r.require(waybill.Message{Topic: pattern}.Validate() == nil, `a pattern must be 1 to 255 bytes of text; "*" matches every topic`)
+	}
+	r.Filter = r.Filter.Normal()
+	return r.Settings, errors.Join(storage.CheckName("route", name), storage.CheckSink(sink), r.mistake)
+}
