@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+func sendCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "send TOPIC [PAYLOAD]",
+		Short: "Enqueue one message and print its id",
+		Long: "Enqueue one message and print its id. The payload is the second argument, or else\n" +
+			"whatever is piped in. A PAYLOAD of - reads standard input even from a terminal.",
+		Example: `  waybill send order.paid --key order-42 '{"total": 1999}'
+  waybill send invoice.issued --content-type application/pdf < invoice.pdf`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) < 1 || len(args) > 2 {
+				return usageError(cmd, "send takes a topic and at most one payload, in quotes if it has spaces")
+			}
+			return nil
+		},
+	}
+	var msg waybill.Message
+	dbFlags := addDatabaseFlags(cmd)
+	cmd.Flags().StringVar(&msg.Key, "key", "", "messages that share a `KEY` are delivered in order")
+	cmd.Flags().StringVar(&msg.ID, "id", "", "the message's `ID`; reusing one declares a duplicate (default: a new UUID)")
+	cmd.Flags().StringVar(&msg.ContentType, "content-type", "", "the payload's media `TYPE`")
+	headers := cmd.Flags().StringArray("header", nil, "a header, as `NAME=VALUE`; repeat for more")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		msg.Topic = args[0]
+		if msg.Headers, err = parseHeaders(*headers); err != nil {
+			return err
+		}
+		if msg.Payload, err = readPayload(args[1:]); err != nil {
+			return err
+		}
+		return send(cmd, dbFlags, msg)
+	}
+	return cmd
+}
+
+func send(cmd *cobra.Command, dbFlags *databaseFlags, msg waybill.Message) error {
+	if err := msg.Validate(); err != nil {
+		return err
+	}
+	if msg.ID == "" {
+		msg.ID = storage.NewID()
+	}
+	conn, err := dbFlags.open()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.Enqueue(cmd.Context(), msg); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), msg.ID)
+	return err
+}
+
+func parseHeaders(pairs []string) (map[string]string, error) {
+	headers := map[string]string{}
+	for _, pair := range pairs {
+		name, value, found := strings.Cut(pair, "=")
+		if !found || strings.Contains(name, ": ") {
+			return nil, errors.New("write --header as NAME=VALUE")
+		}
+		if _, repeated := headers[name]; repeated {
+			return nil, fmt.Errorf("the header %q is given twice; a header has one value", name)
+		}
+		headers[name] = value
+	}
+	return headers, nil
+}
+
+func readPayload(args []string) ([]byte, error) {
+	if len(args) > 0 && args[0] != "-" {
+		return []byte(args[0]), nil
+	}
+	if len(args) == 0 && isTerminal(os.Stdin) {
+		return nil, nil
+	}
+	payload, err := io.ReadAll(io.LimitReader(os.Stdin, waybill.MaxPayloadBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the payload: %w", err)
+	}
+	if len(payload) > waybill.MaxPayloadBytes {
+		return nil, fmt.Errorf("the payload is over the limit of %d MiB: store it elsewhere and send a reference", waybill.MaxPayloadBytes>>20)
+	}
+	return payload, nil
+}
+
+func isTerminal(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}

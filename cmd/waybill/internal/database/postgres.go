@@ -1,0 +1,111 @@
+package database
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/store/pgstore"
+)
+
+const connectTimeout = 10 * time.Second
+
+// The driver's own errors can quote pieces of a password that broke the URL.
+var errPostgresURL = errors.New("the PostgreSQL URL is not valid: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
+	"percent-encode any of @/?#% in the password, and check its parameters")
+
+type postgres struct {
+	config  *pgxpool.Config
+	options []pgstore.Option
+}
+
+func parsePostgres(afterScheme, schema string) (Database, error) {
+	config, err := pgxpool.ParseConfig("postgres:" + afterScheme)
+	if err != nil || !strings.HasPrefix(afterScheme, "//") {
+		return nil, errPostgresURL
+	}
+	conn := config.ConnConfig
+	if strings.Contains(conn.Host+conn.Database, "@") {
+		return nil, errPostgresURL
+	}
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "waybill"
+	}
+	// Named prepared statements, the driver's default, break behind a pooler.
+	if !strings.Contains(afterScheme, "default_query_exec_mode=") {
+		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	p := postgres{config: config}
+	if schema != "" {
+		p.options = append(p.options, pgstore.Schema(schema))
+	}
+	return p, nil
+}
+
+func (p postgres) MigrationSQL() (string, error) {
+	return pgstore.MigrationSQL(p.options...)
+}
+
+func (p postgres) Migrate(ctx context.Context) error {
+	pool, err := p.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return pgstore.Migrate(ctx, pool, p.options...)
+}
+
+func (p postgres) Open(ctx context.Context) (*Conn, error) {
+	pool, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	store, err := pgstore.Open(ctx, pool, p.options...)
+	if err != nil {
+		pool.Close()
+		return nil, explainOpen(err)
+	}
+	return &Conn{
+		Store: store,
+		Enqueue: func(ctx context.Context, msg waybill.Message) error {
+			return store.Transact(ctx, func(tx pgx.Tx) error { return store.Enqueue(ctx, tx, msg) })
+		},
+		Close: pool.Close,
+	}, nil
+}
+
+func (p postgres) connect(ctx context.Context) (*pgxpool.Pool, error) {
+	pool, err := pgxpool.NewWithConfig(ctx, p.config.Copy())
+	if err != nil {
+		return nil, err
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, p.explainConnect(err)
+	}
+	return pool, nil
+}
+
+// explainConnect picks one cause, where the driver lists a line for each try.
+func (p postgres) explainConnect(err error) error {
+	addr := net.JoinHostPort(p.config.ConnConfig.Host, strconv.Itoa(int(p.config.ConnConfig.Port)))
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return fmt.Errorf("PostgreSQL at %s refused the connection (%s): check --db", addr, refusal.Message)
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("cannot reach PostgreSQL at %s (%w): check that it is running, and check --db", addr, err)
+}

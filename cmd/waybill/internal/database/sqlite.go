@@ -1,0 +1,79 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/store/sqlitestore"
+)
+
+type sqlite struct {
+	path string
+}
+
+func parseSQLite(afterScheme, schema string) (Database, error) {
+	if schema != "" {
+		return nil, errors.New("SQLite has no schemas: leave out --schema")
+	}
+	return sqlite{path: strings.TrimPrefix(afterScheme, "//")}, nil
+}
+
+func (sqlite) MigrationSQL() (string, error) {
+	return sqlitestore.MigrationSQL(), nil
+}
+
+func (s sqlite) Migrate(ctx context.Context) error {
+	if dir := filepath.Dir(s.path); isMissing(dir) {
+		return fmt.Errorf("the directory %s does not exist: create it, or correct --db", dir)
+	}
+	db, err := s.connect()
+	if err != nil {
+		return err
+	}
+	return errors.Join(sqlitestore.Migrate(ctx, db), db.Close())
+}
+
+func (s sqlite) Open(ctx context.Context) (*Conn, error) {
+	// Connecting would create the file, and so hide a mistyped path.
+	if s.path != "" && isMissing(s.path) {
+		return nil, fmt.Errorf("%s does not exist: name the database with --db, or create it with `waybill migrate`", s.path)
+	}
+	db, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	store, err := sqlitestore.Open(ctx, db)
+	if err != nil {
+		return nil, errors.Join(explainOpen(err), db.Close())
+	}
+	return &Conn{
+		Store: store,
+		Enqueue: func(ctx context.Context, msg waybill.Message) error {
+			return store.Transact(ctx, func(tx *sql.Tx) error { return store.Enqueue(ctx, tx, msg) })
+		},
+		Close: func() { _ = db.Close() },
+	}, nil
+}
+
+func (s sqlite) connect() (*sql.DB, error) {
+	if s.path == "" || s.path == ":memory:" {
+		return nil, errors.New("the SQLite URL must name a file, as in sqlite:app.db")
+	}
+	db, err := sqlitestore.OpenDB(s.path)
+	if err != nil {
+		return nil, fmt.Errorf("%w; check that --db names a SQLite file that you may write", err)
+	}
+	return db, nil
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}

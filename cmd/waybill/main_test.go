@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/waybill/waybill/internal/testenv"
+)
+
+// binary is the program as a user builds it, for the tests of real processes.
+var binary string
+
+func TestMain(m *testing.M) {
+	testscript.Main(suite{m}, map[string]func(){"waybill": main})
+}
+
+type suite struct{ m *testing.M }
+
+func (s suite) Run() int {
+	dir, err := os.MkdirTemp("", "waybill-binary-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "waybill")
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "build the binary: %v\n%s", err, output)
+		return 1
+	}
+	// No test may reach the developer's own database.
+	_ = os.Unsetenv("WAYBILL_DB")
+	return testenv.Run(s.m)
+}
+
+func TestCommands(t *testing.T) {
+	t.Parallel()
+	runScripts(t, "testdata/*.txtar", "CLOSED="+testenv.FreeAddr(t))
+}
+
+func TestCommandsOnPostgres(t *testing.T) {
+	t.Parallel()
+	db := testenv.Postgres(t)
+	absent, err := url.Parse(db)
+	must(t, err)
+	absent.Path = "/no_such_database"
+	runScripts(t, "testdata/postgres/*.txtar", "DB="+db, "ABSENT_DB="+absent.String(), "PSQL="+testenv.Program(t, "psql"))
+}
+
+func runScripts(t *testing.T, pattern string, variables ...string) {
+	t.Helper()
+	files, err := filepath.Glob(pattern)
+	must(t, err)
+	testscript.Run(t, testscript.Params{
+		Files: files,
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(append(env.Vars, variables...), "GORACE=atexit_sleep_ms=0")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"refused": refused, "await": await},
+	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"database/sql"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/internal/testenv/natstest"
+	"github.com/waybill/waybill/store/sqlitestore"
+)
+
+func TestTheSuggestedCommandWorksAsPrinted(t *testing.T) {
+	t.Parallel()
+	run := exec.Command(binary, "run", "--admin", "off")
+	run.Dir = filepath.Join(t.TempDir(), "it's a $trial?")
+	must(t, os.Mkdir(run.Dir, 0o700))
+	relay := testenv.Start(t, run)
+
+	suggestion := regexp.MustCompile(`(?m)^  .* send .*\n`)
+	testenv.Eventually(t, "a command is suggested", func() bool { return suggestion.MatchString(relay.Stderr()) })
+	id := output(t, exec.Command("/bin/sh", "-c", suggestion.FindString(relay.Stderr())))
+	testenv.Eventually(t, "the message is printed", func() bool { return strings.HasPrefix(relay.Stdout(), `{"id":"`+id+`"`) })
+	terminate(t, relay)
+}
+
+func TestAnApplicationAndARelayShareASQLiteFile(t *testing.T) {
+	t.Parallel()
+	const writers, versions = 4, 150
+	d, hook := deploySQLite(t), startEndpoint(t)
+	relay := d.runUntilHealthy("--route", "*="+hook.url)
+	db, err := sqlitestore.OpenDB(strings.TrimPrefix(d.db, "sqlite:"))
+	must(t, err)
+	defer db.Close()
+	store, err := sqlitestore.Open(t.Context(), db)
+	must(t, err)
+
+	committed := map[string]int{}
+	var writing sync.WaitGroup
+	for writer := range writers {
+		key := strconv.Itoa(writer)
+		committed[key] = versions
+		writing.Go(func() {
+			for version := range versions {
+				msg := waybill.Message{Topic: "account.changed", Key: key, Payload: []byte(strconv.Itoa(version + 1))}
+				if err := store.Transact(t.Context(), func(tx *sql.Tx) error { return store.Enqueue(t.Context(), tx, msg) }); err != nil {
+					t.Errorf("the application saw: %v", err)
+					return
+				}
+			}
+		})
+	}
+	writing.Wait()
+	d.awaitDrained()
+	terminate(t, relay)
+
+	if repeats := mustAudit(t, hook.deliveries(), committed); repeats > 0 {
+		t.Errorf("%d messages were repeated", repeats)
+	}
+	if regexp.MustCompile(`level=(WARN|ERROR)|(?i)busy|locked`).MatchString(relay.Stderr()) {
+		t.Error("the relay complained")
+	}
+}
+
+func TestEveryCommandWorksThroughPgBouncer(t *testing.T) {
+	t.Parallel()
+	d, hook := deploy(t, testenv.PgBouncer(t, testenv.Postgres(t))), startEndpoint(t)
+	relay := d.run("--route", "*="+hook.url)
+	for version := range 10 {
+		d.waybill("", "send", "account.changed", "--key", "1", strconv.Itoa(version+1))
+	}
+	d.awaitDrained()
+	terminate(t, relay)
+	mustAudit(t, hook.deliveries(), map[string]int{"1": 10})
+	if strings.Contains(relay.Stderr(), "SQLSTATE") {
+		t.Error("the relay met SQL errors")
+	}
+}
+
+func TestARelayStartsBeforeNATSAndLogsInFromTheURL(t *testing.T) {
+	t.Parallel()
+	const password = secret + "/@:,"
+	for name, login := range map[string]struct {
+		require func(*server.Options)
+		client  nats.Option
+		user    *url.Userinfo
+	}{
+		"password": {
+			func(o *server.Options) { o.Username, o.Password = "app", password },
+			nats.UserInfo("app", password), url.UserPassword("app", password),
+		},
+		"token": {func(o *server.Options) { o.Authorization = password }, nats.Token(password), url.User(password)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, broker := deploySQLite(t), natstest.Start(t, login.require).URL()
+			stream := accountStream(t, broker, login.client)
+			proxy, _ := testenv.ProxyURL(t, broker)
+			proxy.Refuse()
+			d.waybill("", "send", "account.opened", "--key", "1", "1")
+
+			relay := d.run("--route", "*=nats://"+login.user.String()+"@"+proxy.Addr())
+			testenv.Eventually(t, "status names the outage", func() bool { return strings.Contains(d.route().LastError, "NATS") })
+			said := d.waybill("", "status")
+			proxy.Resume()
+			d.awaitDrained()
+			terminate(t, relay)
+
+			mustAudit(t, streamDeliveries(t, stream), map[string]int{"1": 1})
+			if said += relay.Stderr(); strings.Contains(said, secret) {
+				t.Errorf("the password got out:\n%s", said)
+			}
+		})
+	}
+}
+
+func TestFailureFlagsReachTheRoute(t *testing.T) {
+	t.Parallel()
+	d := deploySQLite(t)
+	hook := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); string(body) == "poison" {
+			<-r.Context().Done()
+		}
+	})
+	d.waybill("", "send", "order.paid", "--key", "1", "poison")
+	d.waybill("", "send", "order.paid", "--key", "1", "behind it")
+	d.run("--route", "*="+hook, "--timeout", "500ms", "--max-attempts", "1", "--on-dead", "skip")
+
+	// An attempt counts only while other messages get through.
+	testenv.Eventually(t, "the poison is dead", func() bool {
+		d.waybill("", "send", "order.paid")
+		return d.route().Dead > 0
+	})
+	d.awaitDrained()
+}
+
+func TestSendRefusesAPayloadPastTheLimit(t *testing.T) {
+	t.Parallel()
+	d := deploySQLite(t)
+	cmd := exec.Command(binary, "send", "--db", d.db, "export.made")
+	cmd.Stdin = strings.NewReader(strings.Repeat("x", waybill.MaxPayloadBytes+1))
+	send := testenv.Start(t, cmd)
+	if code := send.Wait(t); code != 1 || !strings.Contains(send.Stderr(), "32 MiB") || d.status().Pending != 0 {
+		t.Errorf("send exited with %d: %s", code, send.Stderr())
+	}
+}
