@@ -67,7 +67,7 @@ linters:
           allow: [$gostd]
         ground-floor:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/testenv/**", "!$test"]
           allow: [github.com/waybill/waybill/internal/]
           deny:
             - {pkg: github.com/waybill/waybill/, desc: internal/ imports only itself and the root}

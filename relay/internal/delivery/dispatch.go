@@ -72,7 +72,7 @@ func (w *worker) choosePicker() (pick picker, isRetry bool) {
 	switch {
 	case len(ready.untried) > 0 && probing && w.pace.probes%2 == 1:
 		// Bad messages come in runs, so look at the other end too.
-		return ready.recent, false
+		return ready.newestFirst(), false
 	case len(ready.untried) > 0 && (probing || !mayRetry || s.lastWasRetry):
 		return ready.oldest, false
 	case mayRetry && (len(ready.refused) == 0 || !s.lastWasRetry):

@@ -1,6 +1,9 @@
 package delivery
 
-import "container/heap"
+import (
+	"container/heap"
+	"sort"
+)
 
 // readyQueue is the heads of lanes that are not in flight.
 type readyQueue struct {
@@ -40,13 +43,16 @@ func (q *readyQueue) oldest() *entry {
 	return e
 }
 
-// recent picks from the far end of the heap.
-func (q *readyQueue) recent() *entry {
-	if len(q.untried) == 0 {
-		return nil
+// newestFirst returns a picker for the far end. A sorted slice is still a heap.
+func (q *readyQueue) newestFirst() picker {
+	sort.Sort(q.untried)
+	return func() *entry {
+		if len(q.untried) == 0 {
+			return nil
+		}
+		e, _ := q.untried.Pop().(*entry)
+		return e
 	}
-	e, _ := q.untried.Pop().(*entry)
-	return e
 }
 
 func (q *readyQueue) nextRetry() *entry   { return shift(&q.retries) }

@@ -1,0 +1,99 @@
+package relay_test
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/internal/testenv/relaytest"
+	"github.com/waybill/waybill/internal/testenv/storetest"
+	"github.com/waybill/waybill/relay"
+)
+
+// queue is a source that offers its messages ten at a time.
+type queue struct {
+	msgs            []waybill.Message
+	offers, settled atomic.Int64
+	open            chan struct{}
+}
+
+func (q *queue) Receive(ctx context.Context, receiver waybill.Receiver) error {
+	if q.open != nil && blockUntil(ctx, q.open) != nil {
+		return nil
+	}
+	for rest := q.msgs[q.settled.Load():]; len(rest) > 0; rest = q.msgs[q.settled.Load():] {
+		q.offers.Add(1)
+		n, err := receiver.Accept(ctx, rest[:min(len(rest), 10)])
+		if q.settled.Add(int64(n)); err != nil {
+			return err
+		}
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func TestReceivedMessagesApplyOnceAndDoNotLoopBackOut(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db *storetest.DB) {
+		db.Exec(`CREATE TABLE credits (n integer)`)
+		msgs := relaytest.Spread("k", 10, 3)
+		invalid := waybill.Message{ID: "nul", Topic: "a\x00b"}
+		source := &queue{msgs: slices.Concat(msgs, []waybill.Message{invalid}, msgs)}
+		grant := db.Once("credit", func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO credits VALUES (1)`); err != nil {
+				return err
+			}
+			if err := db.Enqueue(ctx, tx, waybill.Message{ID: msg.ID, Topic: "granted", Key: msg.Key}); err != nil {
+				return err
+			}
+			if msg.Key == "k3" && msg.Attempt == 1 {
+				return errBroken
+			}
+			return nil
+		})
+		out := relaytest.NewRecorder(t, nil)
+		relaytest.Start(t, db, func(r *relay.Relay) {
+			r.Receive("accounts", source)
+			r.Route("credit", "*", grant, relay.Source("accounts"), quickRetry)
+			r.Route("out", "*", out)
+		})
+		testenv.Eventually(t, "the source is empty", func() bool { return int(source.settled.Load()) == len(source.msgs) })
+		relaytest.AwaitDrained(t, db, "credit")
+		relaytest.AwaitDrained(t, db, "out")
+		out.AwaitOnceInOrder(msgs...)
+		if credits := db.Int(`SELECT count(*) FROM credits`); int(credits) != len(msgs) {
+			t.Errorf("%d credits for %d messages", credits, len(msgs))
+		}
+		if status, err := admin.New(db).Status(t.Context()); err != nil || status.Quarantined != 1 {
+			t.Errorf("status = %+v, %v", status, err)
+		}
+	})
+}
+
+func TestSourceIsNeitherAcknowledgedNorRefusedWhileTheDatabaseIsDown(t *testing.T) {
+	t.Parallel()
+	db := storetest.Postgres(t)
+	proxy, throughProxy := testenv.ProxyURL(t, db.URL)
+	source, sink := &queue{msgs: relaytest.Series("k", 5), open: make(chan struct{})}, relaytest.NewRecorder(t, nil)
+	running := relaytest.Start(t, storetest.PostgresAt(t, throughProxy), func(r *relay.Relay) {
+		r.Receive("in", source)
+		r.Route("main", "*", sink, relay.Source("in"))
+	})
+	testenv.Eventually(t, "the source is leased", func() bool { return strings.Contains(running.Log(), "job=source:in") })
+	proxy.Refuse()
+	close(source.open)
+	testenv.Eventually(t, "storing fails", func() bool { return strings.Contains(running.Log(), "store received messages") })
+	if n := source.settled.Load(); n != 0 {
+		t.Fatalf("%d messages were acknowledged", n)
+	}
+	proxy.Resume()
+	sink.AwaitOnceInOrder(source.msgs...)
+	if n := source.offers.Load(); n != 1 {
+		t.Errorf("the batch was delivered %d times", n)
+	}
+}
