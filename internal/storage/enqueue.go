@@ -24,19 +24,19 @@ func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Messag
 		}
 	}
 	b.enqueues.Add(1)
-	if err := insertOutbox(ctx, tx, b.Driver, "", msgs); err != nil {
+	if err := insertOutbox(ctx, tx, b.Driver, localInsert, msgs); err != nil {
 		return fmt.Errorf("waybill: enqueue: %w", err)
 	}
 	return nil
 }
 
-func insertOutbox(ctx context.Context, tx Querier, dialect Dialect, source string, msgs []waybill.Message) error {
+func insertOutbox(ctx context.Context, tx Querier, dialect Dialect, insert func(Dialect, []waybill.Message) SQL, msgs []waybill.Message) error {
 	for len(msgs) > 0 {
 		count, size := 0, 0
 		for ; count < min(len(msgs), dialect.MaxRows()) && size < maxStatementBytes; count++ {
 			size += len(msgs[count].Payload)
 		}
-		if _, err := tx.Exec(ctx, outboxInsert(dialect, source, msgs[:count])); err != nil {
+		if _, err := tx.Exec(ctx, insert(dialect, msgs[:count])); err != nil {
 			return err
 		}
 		msgs = msgs[count:]
@@ -44,24 +44,47 @@ func insertOutbox(ctx context.Context, tx Querier, dialect Dialect, source strin
 	return nil
 }
 
-func outboxInsert(dialect Dialect, source string, msgs []waybill.Message) SQL {
-	type message = waybill.Message
-	return Q(`
-		INSERT INTO waybill_outbox (source, id, topic, message_key, payload_bytes, content_type, headers, deliver_at)
-		SELECT ?, id, topic, nullif(message_key, ''), payload, nullif(content_type, ''), nullif(headers, ''), ?
-		FROM (?) AS message`,
-		source,
-		dialect.Instant(Q(`nullif(deliver_at, '')`)),
-		dialect.Rows(
-			texts("id", msgs, idOrNew),
-			texts("topic", msgs, func(m *message) string { return m.Topic }),
-			texts("message_key", msgs, func(m *message) string { return m.Key }),
-			blobs("payload", msgs, func(m *message) []byte { return m.Payload }),
-			texts("content_type", msgs, func(m *message) string { return m.ContentType }),
-			texts("headers", msgs, func(m *message) string { return encodeHeaders(m.Headers) }),
-			texts("deliver_at", msgs, deliveryTime),
-		))
+const (
+	outboxColumns = `id, topic, message_key, payload_bytes, content_type, headers, deliver_at`
+	outboxValues  = `id, topic, nullif(message_key, ''), payload, nullif(content_type, ''), nullif(headers, ''), ?`
+)
+
+func localInsert(dialect Dialect, msgs []waybill.Message) SQL {
+	return Q(`INSERT INTO waybill_outbox (`+outboxColumns+`) SELECT `+outboxValues+` FROM (?) AS message`,
+		dialect.Instant(Q(`nullif(deliver_at, '')`)), dialect.Rows(messageColumns(msgs)...))
 }
+
+// sourcedInsert also writes each message's Source.
+func sourcedInsert(dialect Dialect, msgs []waybill.Message) SQL {
+	return Q(`INSERT INTO waybill_outbox (`+outboxColumns+`, source) SELECT `+outboxValues+`, source FROM (?) AS message`,
+		dialect.Instant(Q(`nullif(deliver_at, '')`)),
+		dialect.Rows(append(messageColumns(msgs), texts("source", msgs, sourceOf))...))
+}
+
+// datedInsert also writes each message's Source and CreatedAt.
+func datedInsert(dialect Dialect, msgs []waybill.Message) SQL {
+	createdAt := texts("created_at", msgs, func(m *waybill.Message) string { return m.CreatedAt.UTC().Format(time.RFC3339Nano) })
+	return Q(`
+		INSERT INTO waybill_outbox (`+outboxColumns+`, source, created_at)
+		SELECT `+outboxValues+`, source, ? FROM (?) AS message`,
+		dialect.Instant(Q(`nullif(deliver_at, '')`)), dialect.Instant(Q(`created_at`)),
+		dialect.Rows(append(messageColumns(msgs), texts("source", msgs, sourceOf), createdAt)...))
+}
+
+func messageColumns(msgs []waybill.Message) []Column {
+	type message = waybill.Message
+	return []Column{
+		texts("id", msgs, idOrNew),
+		texts("topic", msgs, func(m *message) string { return m.Topic }),
+		texts("message_key", msgs, func(m *message) string { return m.Key }),
+		blobs("payload", msgs, func(m *message) []byte { return m.Payload }),
+		texts("content_type", msgs, func(m *message) string { return m.ContentType }),
+		texts("headers", msgs, func(m *message) string { return encodeHeaders(m.Headers) }),
+		texts("deliver_at", msgs, deliveryTime),
+	}
+}
+
+func sourceOf(msg *waybill.Message) string { return msg.Source }
 
 // NewID returns a unique, time-ordered message id.
 func NewID() string {

@@ -1,0 +1,103 @@
+package callback
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/callback/internal/field"
+	"github.com/waybill/waybill/callback/internal/scheme"
+	"github.com/waybill/waybill/internal/plaintext"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+const plainText = "text/plain; charset=utf-8"
+
+// endpoint is a checked hook with its defaults filled in.
+type endpoint struct {
+	Hook
+	rules        scheme.Scheme
+	keys         [][]byte
+	omitted      []string
+	defaultTopic string
+}
+
+// newArrival returns a call as it is stored, still to be judged.
+func (e *endpoint) newArrival(call Call, token string) storage.Callback {
+	msg := call.envelope(e.omitted)
+	msg.Source, msg.Topic, msg.Payload = e.Name, e.defaultTopic, call.Body
+	return storage.Callback{Message: msg, Token: token}
+}
+
+// judge fills in a stored call's id, key and topic, and its reason if it fails
+// verification. Arrival and reverification both come through here.
+func (e *endpoint) judge(ctx context.Context, call Call, request *field.Request, stored *storage.Callback) {
+	if err := e.verify(ctx, call, request, stored.Proof); err != nil {
+		stored.Reason = cmp.Or(plaintext.Error(err), "the verifier refused the call")
+	}
+	msg := &stored.Message
+	msg.Topic = cmp.Or(request.Find(e.rules.Topic), e.defaultTopic)
+	if !isName(msg.Topic) {
+		// Cut rather than hashed, so that routes still match its beginning.
+		msg.Topic = plaintext.Line(msg.Topic, waybill.MaxNameBytes)
+	}
+	msg.Key = asName(request.Find(e.rules.Key))
+	msg.ID = asName(request.Find(e.rules.ID))
+	if msg.ID == "" && e.DedupContent {
+		msg.ID = digest(fmt.Appendf(nil, "%q%q", msg.Topic, call.RawQuery), call.Body)
+	}
+	// With an id from the start, a commit that is repeated stores the call once.
+	msg.ID = cmp.Or(msg.ID, stored.Token)
+}
+
+func (e *endpoint) verify(ctx context.Context, call Call, request *field.Request, proof string) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the verifier panicked: %v", cause)
+		}
+	}()
+	switch e.Scheme {
+	case None:
+		return nil
+	case Custom:
+		return e.Verify(ctx, call)
+	default:
+		return e.rules.Method.Verify(scheme.Call{Request: request, ReceivedAt: call.ReceivedAt, Tolerance: e.Tolerance, Proof: proof}, e.keys)
+	}
+}
+
+func (e *endpoint) reply(w http.ResponseWriter, request *field.Request) {
+	reply := e.Reply
+	if challenge := e.rules.Challenge; challenge.When != nil && request.Find(challenge.When) == challenge.Equals {
+		reply = Reply{Status: http.StatusOK, Body: request.Find(challenge.Answer), ContentType: plainText}
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+	}
+	if reply.ContentType != "" {
+		w.Header().Set("Content-Type", reply.ContentType)
+	}
+	w.WriteHeader(reply.Status)
+	_, _ = io.WriteString(w, reply.Body)
+}
+
+// asName replaces an id or key that cannot be stored with one that is just as distinct.
+func asName(value string) string {
+	if isName(value) {
+		return value
+	}
+	return digest([]byte(value))
+}
+
+func isName(value string) bool { return len(value) <= waybill.MaxNameBytes && isText(value) }
+
+func digest(parts ...[]byte) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		hash.Write(part)
+	}
+	return "sha256:" + hex.EncodeToString(hash.Sum(nil))
+}

@@ -1,0 +1,118 @@
+package callback
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/waybill/waybill/callback/internal/body"
+	"github.com/waybill/waybill/callback/internal/intake"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+const warnInterval = 10 * time.Second
+
+// Store is a store from one of the packages under store/.
+type Store interface {
+	// Handle is called at each use. A zero result means that the database is down.
+	Handle() storage.Handle
+}
+
+// Handler receives the calls of some hooks, which share its commits, spool and
+// memory bound.
+type Handler struct {
+	hooks  map[string]*receiver
+	bodies *body.Reader
+	intake *intake.Intake
+	logger *slog.Logger
+	now    func() time.Time
+	close  func() error
+}
+
+// New returns a handler that is ready for calls, and has begun to move any that were
+// left in the spool. It does not wait for the database. Call [Handler.Close] when done.
+//
+// On PostgreSQL the handler opens a few connections of its own with the pool's
+// settings, so that a busy application cannot hold up a call.
+func New(store Store, hooks []Hook, options ...Option) (*Handler, error) {
+	if store == nil {
+		return nil, errors.New("waybill: callbacks: the store is nil")
+	}
+	h := &Handler{hooks: make(map[string]*receiver, len(hooks))}
+	var largestBody int64
+	for _, hook := range hooks {
+		e, err := compile(hook)
+		if err != nil {
+			return nil, err
+		}
+		if h.hooks[e.Name] != nil {
+			return nil, &HookError{Hook: e.Name, Field: "Name", Err: errors.New("another hook has the same name")}
+		}
+		h.hooks[e.Name] = &receiver{
+			endpoint: e, handler: h,
+			quarantineWarning: rate.Sometimes{Interval: warnInterval}, refusalWarning: rate.Sometimes{Interval: warnInterval},
+		}
+		largestBody = max(largestBody, e.MaxBodyBytes)
+	}
+	s, err := resolve(options, largestBody)
+	if err != nil {
+		return nil, fmt.Errorf("waybill: callbacks: %w", err)
+	}
+	h.bodies, h.logger, h.now = body.NewReader(s.memoryBytes, s.readTimeout), s.logger, s.now
+	h.intake, err = intake.Start(intake.Config{
+		Handle: store.Handle, SpoolDir: s.spoolDir, SpoolBytes: s.spoolBytes, Patience: s.storeTimeout,
+		QuarantineCaps: h.quarantineCaps, Logger: s.logger,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("waybill: callbacks: %w", err)
+	}
+	h.close = sync.OnceValue(h.intake.Close)
+	for _, hook := range h.hooks {
+		hook.warnOfPublicSecret()
+	}
+	return h, nil
+}
+
+func (h *Handler) quarantineCaps(name string) storage.Usage {
+	if hook := h.hooks[name]; hook != nil {
+		return storage.Usage{Calls: hook.QuarantineCalls, Bytes: hook.QuarantineBytes}
+	}
+	return defaultQuarantine
+}
+
+// ServeHTTP gives a call to the hook that the last segment of its path names, so the
+// handler can be mounted under any prefix, such as "/hooks/".
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	hook := h.hooks[path.Base(r.URL.Path)]
+	if hook == nil {
+		h.bodies.StartClock(w)
+		http.Error(w, "there is no such hook", http.StatusNotFound)
+		return
+	}
+	hook.ServeHTTP(w, r)
+}
+
+// Hook returns the handler of one hook, to be mounted at any path. It panics if [New]
+// was given no hook of that name.
+func (h *Handler) Hook(name string) http.Handler {
+	hook := h.hooks[name]
+	if hook == nil {
+		panic(fmt.Sprintf("waybill: callbacks: there is no hook named %q", name))
+	}
+	return hook
+}
+
+// Close finishes the commits under way and gives up the spool, whose calls stay there
+// for the next handler. Later calls get 503, so shut the HTTP server down first.
+func (h *Handler) Close() error {
+	if err := h.close(); err != nil {
+		return fmt.Errorf("waybill: callbacks: close: %w", err)
+	}
+	return nil
+}

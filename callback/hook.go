@@ -1,0 +1,89 @@
+package callback
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Hook is one vendor's endpoint. Name and Scheme are required, and so are Secrets for
+// every scheme but [Custom] and [None].
+type Hook struct {
+	// Name becomes the Source of the hook's messages: 1 to 64 letters, digits, dots,
+	// dashes or underscores.
+	Name string
+	// Scheme says how calls are verified, and gives defaults for ID, Key, Topic and Reply.
+	Scheme Scheme
+	// Secrets are written as the vendor shows them. Any one of them verifies a call,
+	// so list the old and the new during a rotation.
+	Secrets []string
+	// Signature describes the signature, for the scheme [HMAC] alone.
+	Signature Signature
+	// Verify judges a call, for the scheme [Custom] alone. An error or a panic
+	// quarantines the call, with its text as the reason. Compare times with
+	// call.ReceivedAt, so that [Reverify] works, and do not modify or keep the call.
+	Verify func(ctx context.Context, call Call) error
+	// Tolerance is how far a signed timestamp may lie from the time of arrival, either
+	// way. The default is 5 minutes.
+	Tolerance time.Duration
+
+	// ID says where the event's id is: "header.NAME", "body.PATH" for a path in a JSON
+	// body such as "body.items.0.id", or "none" to ignore the scheme's default. A call
+	// whose id was seen before gets the usual reply and is dropped, so never name the
+	// id of an order here. A call without an id is always kept.
+	ID string
+	// Key says where the key is, written like ID. Calls that share a key are
+	// processed in the order in which they were stored.
+	Key string
+	// Topic is written like ID, or is the topic itself. Where a call has none, the
+	// topic is Name.
+	Topic string
+	// DedupContent drops a call without an id if one with the same topic, query and
+	// body was seen before. That also drops a state which truly recurs.
+	DedupContent bool
+	// OmitHeaders names headers that hold credentials. Like Authorization,
+	// Proxy-Authorization and Cookie, they reach Verify but are never stored.
+	OmitHeaders []string
+
+	// Reply is the answer to a call that has been stored.
+	Reply Reply
+	// MaxBodyBytes is the largest body; a larger one gets 413. The default is 25 MiB,
+	// and the most is 32 MiB.
+	MaxBodyBytes int64
+	// QuarantineCalls and QuarantineBytes cap the hook's quarantine, by default at
+	// 10,000 calls and 128 MiB. A full one keeps what it has and takes no more.
+	QuarantineCalls, QuarantineBytes int64
+}
+
+// Reply is the answer that a vendor expects. A zero field keeps the scheme's default.
+type Reply struct {
+	// Status is between 200, the default, and 299.
+	Status int
+	// Body is empty by default, or "[accepted]" for Adyen.
+	Body string
+	// ContentType is by default JSON if Body is JSON, and otherwise plain text.
+	ContentType string
+}
+
+// Validate reports the hook's first mistake as a [*HookError], or returns nil. It
+// needs no store.
+func (h Hook) Validate() error {
+	_, err := compile(h)
+	return err
+}
+
+// HookError is a mistake in a [Hook]. Its text never holds a secret.
+type HookError struct {
+	// Hook is the hook's name.
+	Hook string
+	// Field is the name of the field at fault, such as "Secrets" or "Reply.Status".
+	Field string
+	// Err says what is wrong with it.
+	Err error
+}
+
+func (e *HookError) Error() string {
+	return fmt.Sprintf("waybill: hook %.80q: %s: %v", e.Hook, e.Field, e.Err)
+}
+
+func (e *HookError) Unwrap() error { return e.Err }

@@ -1,0 +1,141 @@
+// Package field finds a value, such as an event's id, in a call's headers or body.
+package field
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	headerPrefix = "header."
+	bodyPrefix   = "body."
+)
+
+var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`~-]+$")
+
+// CheckHeaderName reports whether name could be an HTTP header's.
+func CheckHeaderName(name string) error {
+	if !headerName.MatchString(name) {
+		return fmt.Errorf("%.80q is not the name of a header", name)
+	}
+	return nil
+}
+
+// Place is a header, or a path in a JSON body.
+type Place struct {
+	Header, Path string
+}
+
+// Places are tried in order, up to the first that holds a value.
+type Places []Place
+
+// Headers returns the places for some headers.
+func Headers(names ...string) Places {
+	places := make(Places, len(names))
+	for i, name := range names {
+		places[i].Header = http.CanonicalHeaderKey(name)
+	}
+	return places
+}
+
+// Body returns the places for some paths in the body.
+func Body(paths ...string) Places {
+	places := make(Places, len(paths))
+	for i, path := range paths {
+		places[i].Path = path
+	}
+	return places
+}
+
+// IsPlace reports whether text is meant for [Parse].
+func IsPlace(text string) bool {
+	return strings.HasPrefix(text, headerPrefix) || strings.HasPrefix(text, bodyPrefix)
+}
+
+// Parse reads "header.NAME" or "body.PATH".
+func Parse(text string) (Places, error) {
+	if name, ok := strings.CutPrefix(text, headerPrefix); ok {
+		return Headers(name), CheckHeaderName(name)
+	}
+	path, ok := strings.CutPrefix(text, bodyPrefix)
+	if !ok {
+		return nil, fmt.Errorf("%.80q must be header.NAME or body.PATH", text)
+	}
+	if strings.Contains("."+path+".", "..") || strings.ContainsAny(path, "[]") || path != strings.TrimSpace(path) {
+		return nil, fmt.Errorf("%.80q is not a path such as body.items.0.id", text)
+	}
+	var literal []string
+	for _, name := range splitPath(path) {
+		literal = append(literal, gjson.Escape(name))
+	}
+	return Body(strings.Join(literal, ".")), nil
+}
+
+// splitPath splits at each dot that has no backslash before it.
+func splitPath(path string) []string {
+	var names []string
+	for name := range strings.SplitSeq(path, ".") {
+		if last := len(names) - 1; last >= 0 && strings.HasSuffix(names[last], `\`) {
+			names[last] = strings.TrimSuffix(names[last], `\`) + "." + name
+		} else {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Request is a call that values are read from.
+type Request struct {
+	Header http.Header
+	Body   []byte
+
+	checked bool
+	json    []byte
+}
+
+// JSON returns the body if it is JSON, and otherwise nil.
+func (r *Request) JSON() []byte {
+	if !r.checked {
+		r.checked = true
+		// Unlike gjson's, this check bounds the depth of nesting.
+		if body := bytes.TrimPrefix(r.Body, []byte("\ufeff")); json.Valid(body) {
+			r.json = body
+		}
+	}
+	return r.json
+}
+
+// Find returns the first value that is not empty.
+func (r *Request) Find(places Places) string {
+	for _, place := range places {
+		var value string
+		if place.Header == "" {
+			value = text(gjson.GetBytes(r.JSON(), place.Path))
+		} else if values := r.Header[place.Header]; len(values) > 0 {
+			value = values[0]
+		}
+		if value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// text keeps distinct values distinct: a long number keeps its digits, and a string
+// with half a surrogate pair keeps its escapes.
+func text(value gjson.Result) string {
+	switch {
+	case value.Type == gjson.Number:
+		return value.Raw
+	case strings.Contains(value.Str, string(utf8.RuneError)):
+		return value.Raw
+	}
+	return value.Str
+}

@@ -1,0 +1,79 @@
+package scheme
+
+import (
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// proofRounds slows the guessing of a password from its proof, yet costs about what
+// a TLS handshake does, since any caller can make us pay it. Stored proofs depend on it.
+const proofRounds = 4096
+
+// Authorization is a credential in the Authorization header.
+type Authorization struct {
+	Type            string
+	Encoding        Encoding
+	UserAndPassword bool
+}
+
+// Key implements [Method]. Comparing digests hides a secret's length.
+func (a Authorization) Key(secret string) ([]byte, error) {
+	if a.UserAndPassword && !strings.Contains(secret, ":") {
+		return nil, errors.New("must be USER:PASSWORD")
+	}
+	digest := sha256.Sum256([]byte(secret))
+	return digest[:], nil
+}
+
+func (a Authorization) offered(header http.Header) ([]byte, error) {
+	kind, text, _ := strings.Cut(header.Get("Authorization"), " ")
+	if credential, err := a.Encoding.decode(strings.TrimSpace(text)); err == nil && strings.EqualFold(kind, a.Type) {
+		if key, err := a.Key(string(credential)); err == nil {
+			return key, nil
+		}
+	}
+	return nil, fmt.Errorf("the call has no %s credential in its Authorization header", a.Type)
+}
+
+// Verify implements [Method].
+func (a Authorization) Verify(call Call, keys [][]byte) error {
+	salt, _, _ := strings.Cut(call.Proof, ":")
+	matches := func(key []byte) bool { return hmac.Equal([]byte(proofOf(key, salt)), []byte(call.Proof)) }
+	if call.Proof == "" {
+		offered, err := a.offered(call.Header)
+		if err != nil {
+			return err
+		}
+		matches = func(key []byte) bool { return hmac.Equal(key, offered) }
+	}
+	if !slices.ContainsFunc(keys, matches) {
+		return errors.New("the credential matches none of the secrets")
+	}
+	return nil
+}
+
+// Proof returns a salted hash of the call's credential, with which Verify can judge
+// it later. It is empty if there is no credential.
+func (a Authorization) Proof(header http.Header) string {
+	offered, err := a.offered(header)
+	if err != nil {
+		return ""
+	}
+	return proofOf(offered, rand.Text())
+}
+
+func proofOf(key []byte, salt string) string {
+	sum, err := pbkdf2.Key(sha256.New, string(key), []byte(salt), proofRounds, sha256.Size)
+	if err != nil {
+		return ""
+	}
+	return salt + ":" + hex.EncodeToString(sum)
+}

@@ -1,0 +1,123 @@
+// Package scheme knows how each vendor proves that a call is its own.
+package scheme
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/waybill/waybill/callback/internal/field"
+)
+
+// Scheme is everything that differs by vendor.
+type Scheme struct {
+	// Method is nil where the hook's own settings supply it, or nothing is checked.
+	Method         Method
+	ID, Key, Topic field.Places
+	Reply          string
+	Challenge      Challenge
+	// PublicSecret is one that the vendor has published, so that it proves nothing.
+	PublicSecret string
+}
+
+// Challenge is a call that must be answered with one of its own values.
+type Challenge struct {
+	When   field.Places
+	Equals string
+	Answer field.Places
+}
+
+const (
+	adyenFirstItem = "notificationItems.0.NotificationRequestItem."
+	adyenReply     = "[accepted]"
+)
+
+// No fraud vendor has a default ID: an order's id would make its final verdict a
+// duplicate of the pending one. Nor has Adyen, whose repeats may differ.
+var table = map[string]Scheme{
+	"standard-webhooks": {
+		Method: HMAC{
+			Header: field.Headers("webhook-signature"), Separator: " ", Versions: []Version{{"v1,", SHA256}},
+			Encoding: Base64, Secret: whsec, Timestamp: field.Headers("webhook-timestamp"),
+			Signed: "{header.webhook-id}.{timestamp}.{body}",
+		},
+		ID: field.Headers("webhook-id"), Topic: field.Body("type"),
+	},
+	"svix": {
+		Method: HMAC{
+			Header: field.Headers("svix-signature", "webhook-signature"), Separator: " ", Versions: []Version{{"v1,", SHA256}},
+			Encoding: Base64, Secret: whsec, Timestamp: field.Headers("svix-timestamp", "webhook-timestamp"),
+			Signed: "{header.svix-id|webhook-id}.{timestamp}.{body}",
+		},
+		ID: field.Headers("svix-id", "webhook-id"), Topic: field.Body("type", "event_type"),
+	},
+	"stripe": {
+		Method: HMAC{
+			Header: field.Headers("Stripe-Signature"), Separator: ",", Versions: []Version{{"v1=", SHA256}},
+			Encoding: Hex, Secret: Text, TimestampItem: "t=", Signed: "{timestamp}.{body}",
+		},
+		ID: field.Body("id"), Key: field.Body("data.object.id"), Topic: field.Body("type"),
+	},
+	"github": {
+		Method: bodyHMAC(field.Headers("X-Hub-Signature-256"), Hex, Text, Version{"sha256=", SHA256}),
+		ID:     field.Headers("X-GitHub-Delivery"), Topic: field.Headers("X-GitHub-Event"),
+	},
+	"shopify": {
+		Method: bodyHMAC(field.Headers("X-Shopify-Hmac-SHA256", "Shopify-Hmac-SHA256"), Base64, Text, bare),
+		ID:     field.Headers("X-Shopify-Webhook-Id", "Shopify-Webhook-Id"), Topic: field.Headers("X-Shopify-Topic", "Shopify-Topic"),
+	},
+	"slack": {
+		Method: HMAC{
+			Header: field.Headers("X-Slack-Signature"), Versions: []Version{{"v0=", SHA256}},
+			Encoding: Hex, Secret: Text, Timestamp: field.Headers("X-Slack-Request-Timestamp"),
+			Signed: "v0:{timestamp}:{body}",
+		},
+		ID: field.Body("event_id"), Topic: field.Body("event.type", "type"),
+		Challenge: Challenge{When: field.Body("type"), Equals: "url_verification", Answer: field.Body("challenge")},
+	},
+	"adyen-item": {
+		Method: itemHMAC{
+			List: "notificationItems", Item: "NotificationRequestItem", Signature: "additionalData.hmacSignature",
+			Encoding: Base64, Secret: Hex, Separator: ":", Fields: []string{
+				"pspReference", "originalReference", "merchantAccountCode", "merchantReference",
+				"amount.value", "amount.currency", "eventCode", "success",
+			},
+		},
+		Key: field.Body(adyenFirstItem + "merchantReference"), Topic: field.Body(adyenFirstItem + "eventCode"), Reply: adyenReply,
+	},
+	"adyen-body": {
+		Method: bodyHMAC(field.Headers("HmacSignature"), Base64, Hex, bare),
+		Topic:  field.Body("type"), Reply: adyenReply,
+	},
+	"signifyd": {
+		Method: bodyHMAC(field.Headers("SIGNIFYD-SEC-HMAC-SHA256", "X-SIGNIFYD-SEC-HMAC-SHA256"), Base64, Text, bare),
+		Key:    field.Body("orderId"), Topic: field.Headers("SIGNIFYD-TOPIC", "X-SIGNIFYD-TOPIC"), PublicSecret: "ABCDE",
+	},
+	"riskified": {
+		Method: bodyHMAC(field.Headers("X-RISKIFIED-HMAC-SHA256"), Hex, Text, bare),
+		Key:    field.Body("order.id"),
+	},
+	"sift": {
+		Method: bodyHMAC(field.Headers("X-Sift-Science-Signature"), Hex, Text, Version{"sha256=", SHA256}, Version{"sha1=", SHA1}),
+		Key:    field.Body("entity.id"),
+	},
+	"basic":  {Method: Authorization{Type: "Basic", Encoding: Base64, UserAndPassword: true}},
+	"bearer": {Method: Authorization{Type: "Bearer", Encoding: Text}},
+	"hmac":   {},
+	"custom": {},
+	"none":   {},
+}
+
+var bare = Version{"", SHA256}
+
+func bodyHMAC(header field.Places, encoding, secret Encoding, versions ...Version) HMAC {
+	return HMAC{Header: header, Versions: versions, Encoding: encoding, Secret: secret, Signed: "{body}"}
+}
+
+// Named returns a scheme by its name.
+func Named(name string) (Scheme, bool) {
+	scheme, ok := table[name]
+	return scheme, ok
+}
+
+// Names returns every scheme's name, sorted.
+func Names() []string { return slices.Sorted(maps.Keys(table)) }

@@ -1,0 +1,179 @@
+package spool
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// ErrFull is the result for a call that the caps leave no room for.
+var ErrFull = errors.New("the spool is full")
+
+// Queue is calls in order of arrival. Its methods take no context, because a write
+// that is given up halfway would leave the counts in doubt.
+type Queue struct {
+	db    *sql.DB
+	table string
+
+	mu   sync.Mutex
+	used map[string]storage.Usage // By hook.
+}
+
+// Caps bound a queue.
+type Caps struct {
+	Bytes int64
+	// Hook, if set, bounds each hook's share.
+	Hook func(name string) storage.Usage
+}
+
+// metadata is a format on disk, which the next release must be able to read.
+type metadata struct {
+	ID          string            `json:"id"`
+	Topic       string            `json:"topic"`
+	Key         string            `json:"key,omitempty"`
+	ContentType string            `json:"content_type,omitempty"`
+	Headers     map[string]string `json:"headers"`
+	Token       string            `json:"token"`
+	Reason      string            `json:"reason,omitempty"`
+	Proof       string            `json:"proof,omitempty"`
+}
+
+func openQueue(db *sql.DB, table string) (*Queue, error) {
+	ctx := context.Background()
+	_, err := db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+table+` (
+		n INTEGER PRIMARY KEY, hook TEXT NOT NULL, received_at INTEGER NOT NULL, size INTEGER NOT NULL,
+		metadata TEXT NOT NULL, body BLOB) STRICT`)
+	if err != nil {
+		return nil, err
+	}
+	q := &Queue{db: db, table: table, used: map[string]storage.Usage{}}
+	return q, storage.SQLQuerier{Runner: db}.Query(ctx, storage.Q(`SELECT hook, count(*), sum(size) FROM `+table+` GROUP BY hook`),
+		func(row storage.Row) error {
+			var hook string
+			var used storage.Usage
+			err := row.Scan(&hook, &used.Calls, &used.Bytes)
+			q.used[hook] = used
+			return err
+		})
+}
+
+// Empty reports whether no call is waiting.
+func (q *Queue) Empty() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.used) == 0
+}
+
+// Append writes calls in one synced commit, and returns a result for each.
+func (q *Queue) Append(calls []storage.Callback, caps Caps) []error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	ctx, results, used := context.Background(), make([]error, len(calls)), maps.Clone(q.used)
+	var total int64
+	for _, share := range used {
+		total += share.Bytes
+	}
+	err := storage.TransactSQL(ctx, q.db, func(tx *sql.Tx) error {
+		insert, err := tx.PrepareContext(ctx, `INSERT INTO `+q.table+` (hook, received_at, size, metadata, body) VALUES (?, ?, ?, ?, ?)`)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = insert.Close() }()
+		for i, call := range calls {
+			msg := call.Message
+			encoded, _ := json.Marshal(metadata{ // Strings always marshal.
+				msg.ID, msg.Topic, msg.Key, msg.ContentType, msg.Headers, call.Token, call.Reason, call.Proof,
+			})
+			size := int64(len(encoded) + len(msg.Payload))
+			if total+size > caps.Bytes || caps.Hook != nil && !used[msg.Source].Fits(size, caps.Hook(msg.Source)) {
+				results[i] = ErrFull
+				continue
+			}
+			if _, err := insert.ExecContext(ctx, msg.Source, msg.CreatedAt.UnixMicro(), size, string(encoded), msg.Payload); err != nil {
+				return err
+			}
+			total, used[msg.Source] = total+size, used[msg.Source].Plus(size)
+		}
+		return nil
+	})
+	if err != nil {
+		for i := range results {
+			results[i] = fmt.Errorf("write to the spool: %w", err)
+		}
+		return results
+	}
+	q.used = used
+	return results
+}
+
+// Page is the calls at the front of a queue.
+type Page struct {
+	Calls []storage.Callback
+	// Full means that the page reached its bounds, so more may follow.
+	Full bool
+	last int64
+}
+
+var errPageFull = errors.New("the page is full")
+
+// Front returns the oldest calls, and leaves them in the queue.
+func (q *Queue) Front(bounds storage.Bounds) (page Page, err error) {
+	var bytes int64
+	err = storage.SQLQuerier{Runner: q.db}.Query(context.Background(),
+		storage.Q(`SELECT n, hook, received_at, size, metadata, body FROM `+q.table+` ORDER BY n`),
+		func(row storage.Row) error {
+			var (
+				msg              waybill.Message
+				receivedAt, size int64
+				encoded          []byte
+				m                metadata
+			)
+			if err := row.Scan(&page.last, &msg.Source, &receivedAt, &size, &encoded, &msg.Payload); err != nil {
+				return err
+			}
+			if err := json.Unmarshal(encoded, &m); err != nil {
+				return fmt.Errorf("row %d of the spool is damaged: %w", page.last, err)
+			}
+			msg.ID, msg.Topic, msg.Key, msg.ContentType, msg.Headers = m.ID, m.Topic, m.Key, m.ContentType, m.Headers
+			msg.CreatedAt = time.UnixMicro(receivedAt).UTC()
+			page.Calls = append(page.Calls, storage.Callback{Message: msg, Token: m.Token, Reason: m.Reason, Proof: m.Proof})
+			if bytes += size; bytes >= bounds.Bytes || len(page.Calls) >= bounds.Rows {
+				return errPageFull
+			}
+			return nil
+		})
+	if errors.Is(err, errPageFull) {
+		page.Full, err = true, nil
+	}
+	return page, err
+}
+
+// Remove deletes a page that the database has committed.
+func (q *Queue) Remove(page Page) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	ctx, used := context.Background(), maps.Clone(q.used)
+	err := storage.TransactSQL(ctx, q.db, func(tx *sql.Tx) error {
+		return storage.SQLQuerier{Runner: tx}.Query(ctx, storage.Q(`DELETE FROM `+q.table+` WHERE n <= ? RETURNING hook, size`, page.last),
+			func(row storage.Row) error {
+				var hook string
+				var size int64
+				err := row.Scan(&hook, &size)
+				used[hook] = storage.Usage{Calls: used[hook].Calls - 1, Bytes: used[hook].Bytes - size}
+				return err
+			})
+	})
+	if err == nil {
+		maps.DeleteFunc(used, func(_ string, share storage.Usage) bool { return share.Calls <= 0 })
+		q.used = used
+	}
+	return err
+}

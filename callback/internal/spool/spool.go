@@ -1,0 +1,135 @@
+// Package spool keeps calls in a local SQLite file until the database takes them.
+package spool
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/waybill/waybill/internal/sqlitefile"
+)
+
+const (
+	dataFile = "spool.db"
+	lockFile = "owner.db"
+
+	verifiedTable = "verified"
+	refusedTable  = "refused"
+)
+
+// Spool is a directory that one process owns.
+type Spool struct {
+	// Verified and Refused are apart, so that forged calls cannot crowd out real ones.
+	Verified, Refused *Queue
+
+	db     *sql.DB
+	unlock func() error
+}
+
+// Open takes the spool in dir, and creates it if need be.
+func Open(dir string) (*Spool, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	unlock, err := lock(filepath.Join(dir, lockFile))
+	if err != nil {
+		return nil, err
+	}
+	db, err := openPrivate(filepath.Join(dir, dataFile))
+	if err != nil {
+		return nil, errors.Join(err, unlock())
+	}
+	// With one connection, writers queue in order instead of polling for SQLite's lock.
+	db.SetMaxOpenConns(1)
+	s := &Spool{db: db, unlock: unlock}
+	if s.Verified, err = openQueue(db, verifiedTable); err == nil {
+		s.Refused, err = openQueue(db, refusedTable)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	syncDirectory(filepath.Dir(filepath.Clean(dir)))
+	return s, nil
+}
+
+// Close gives the spool up. What it holds stays for the next owner.
+func (s *Spool) Close() error { return errors.Join(s.db.Close(), s.unlock()) }
+
+// lock holds a write transaction on an empty SQLite file. That works on every
+// platform, and ends with the process.
+func lock(path string) (unlock func() error, err error) {
+	db, err := openPrivate(path)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	// A process that has just been killed may take a moment to let go.
+	if _, err := db.ExecContext(context.Background(), `PRAGMA busy_timeout = 1000`); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	tx, err := db.BeginTx(context.Background(), nil)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot lock it; each running process needs a spool of its own: %w", err), db.Close())
+	}
+	return func() error { return errors.Join(tx.Rollback(), db.Close()) }, nil
+}
+
+// openPrivate keeps other users out. It never opens an existing file itself, since
+// closing that would drop the locks which SQLite holds on it in this process.
+func openPrivate(path string) (*sql.DB, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return sqlitefile.Open(path)
+}
+
+// syncDirectory makes a new entry in dir durable, where the platform can.
+func syncDirectory(dir string) {
+	if file, err := os.Open(dir); err == nil {
+		_ = file.Sync()
+		_ = file.Close()
+	}
+}
+
+// Contents is what a spool holds.
+type Contents struct {
+	Verified, Refused, Bytes int64
+	// Oldest is the arrival time of the first verified call, if there is one.
+	Oldest time.Time
+}
+
+// Inspect reads a spool that another process may own. One that was never created
+// is empty.
+func Inspect(ctx context.Context, dir string) (contents Contents, err error) {
+	path := filepath.Join(dir, dataFile)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return contents, nil
+	}
+	db, err := sqlitefile.Open(path)
+	if err != nil {
+		return contents, err
+	}
+	defer func() { _ = db.Close() }()
+	var tables int
+	err = db.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema WHERE name = ?`, refusedTable).Scan(&tables)
+	if err != nil || tables == 0 {
+		return contents, err
+	}
+	var oldest sql.NullInt64
+	err = db.QueryRowContext(ctx, `
+		SELECT count(*), (SELECT count(*) FROM `+refusedTable+`), coalesce(sum(size), 0), min(received_at) FROM `+verifiedTable).
+		Scan(&contents.Verified, &contents.Refused, &contents.Bytes, &oldest)
+	if oldest.Valid {
+		contents.Oldest = time.UnixMicro(oldest.Int64).UTC()
+	}
+	return contents, err
+}

@@ -1,0 +1,73 @@
+package callback
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// Option configures a [Handler]. A zero value keeps the default.
+type Option func(*settings)
+
+type settings struct {
+	spoolDir                  string
+	spoolBytes, memoryBytes   int64
+	readTimeout, storeTimeout time.Duration
+	logger                    *slog.Logger
+	now                       func() time.Time
+}
+
+// Spool keeps calls in a directory while the database is down or slow, so that they
+// still get 2xx. They enter the database in order, once, even after a crash.
+//
+// The directory is created if need be. It must be on a local disk that outlives the
+// process, and one handler at a time can use it. Without a spool, a call that the
+// database does not take gets 503.
+func Spool(dir string) Option { return func(s *settings) { s.spoolDir = dir } }
+
+// SpoolBytes caps the verified calls in the spool, by default at 1 GiB. Beyond that,
+// calls get 503. Calls bound for quarantine have a further quarter of it to themselves.
+func SpoolBytes(n int64) Option { return func(s *settings) { s.spoolBytes = n } }
+
+// MemoryBytes bounds the bodies being received or stored at any moment, by default
+// to 256 MiB. It must be at least twice the largest [Hook.MaxBodyBytes]. A call waits
+// for room as long as [ReadTimeout], and then gets 503.
+func MemoryBytes(n int64) Option { return func(s *settings) { s.memoryBytes = n } }
+
+// ReadTimeout is how long a client has to send its body before it gets 408, by default
+// 30 seconds. Bound the headers with the server's own ReadHeaderTimeout.
+func ReadTimeout(d time.Duration) Option { return func(s *settings) { s.readTimeout = d } }
+
+// StoreTimeout is how long a call waits for the database before it is spooled, or gets
+// 503. The default is 1 second with a spool, and 8 seconds without.
+func StoreTimeout(d time.Duration) Option { return func(s *settings) { s.storeTimeout = d } }
+
+// Logger receives warnings, each kind at most every ten seconds. The default is
+// [slog.Default].
+func Logger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
+
+func resolve(options []Option, largestBody int64) (settings, error) {
+	s := settings{now: time.Now}
+	for _, option := range options {
+		option(&s)
+	}
+	s.spoolBytes = cmp.Or(s.spoolBytes, 1<<30)
+	s.memoryBytes = cmp.Or(s.memoryBytes, 256<<20)
+	s.readTimeout = cmp.Or(s.readTimeout, 30*time.Second)
+	s.logger = cmp.Or(s.logger, slog.Default())
+	if s.spoolDir != "" {
+		s.storeTimeout = cmp.Or(s.storeTimeout, time.Second)
+	}
+	s.storeTimeout = cmp.Or(s.storeTimeout, 8*time.Second)
+	switch {
+	case s.spoolBytes < 0:
+		return s, errors.New("the spool's size must not be negative")
+	case s.readTimeout < 0 || s.storeTimeout < 0:
+		return s, errors.New("a time-out must not be negative")
+	case s.memoryBytes < 2*largestBody:
+		return s, fmt.Errorf("the memory bound is %d bytes; it must be at least twice the largest body, which is %d", s.memoryBytes, largestBody)
+	}
+	return s, nil
+}

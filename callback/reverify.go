@@ -1,0 +1,81 @@
+package callback
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/waybill/waybill/callback/internal/field"
+	"github.com/waybill/waybill/callback/internal/intake"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Reverified is what became of a hook's quarantined calls.
+type Reverified struct {
+	// Admitted counts the calls that passed and are now messages.
+	Admitted int `json:"admitted"`
+	// Duplicates counts those that passed with an id seen before, and were dropped.
+	Duplicates int `json:"duplicates"`
+	// Failed counts those that stay in quarantine.
+	Failed int `json:"failed"`
+}
+
+// Reverify judges a hook's quarantined calls again with its present settings, each as
+// of its time of arrival, and admits those that pass. They keep their arrival times and
+// their order, but follow whatever was stored meanwhile. It needs no [Handler], and is
+// safe to repeat or to run beside one.
+//
+// For [Basic] and [Bearer] the quarantine holds a salted hash of the credential, which
+// is compared with the secrets. A [Custom] verifier sees the call without credentials.
+func Reverify(ctx context.Context, store Store, hook Hook) (Reverified, error) {
+	var result Reverified
+	e, err := compile(hook)
+	if err != nil {
+		return result, err
+	}
+	if err := e.reverifyAll(ctx, storage.BackendOf(store.Handle()), &result); err != nil {
+		return result, fmt.Errorf("waybill: reverify: %w", err)
+	}
+	return result, nil
+}
+
+func (e *endpoint) reverifyAll(ctx context.Context, backend *storage.Backend, result *Reverified) error {
+	if backend == nil {
+		return intake.ErrNoDatabase
+	}
+	defer backend.Nudges.Notify()
+	db := backend.Shared()
+	numbers, err := db.QuarantinedCalls(ctx, e.Name)
+	if err != nil {
+		return err
+	}
+	for _, number := range numbers {
+		if err := e.reverify(ctx, db, number, result); err != nil {
+			return fmt.Errorf("entry %d: %w", number, err)
+		}
+	}
+	return nil
+}
+
+func (e *endpoint) reverify(ctx context.Context, db *storage.DB, number int64, result *Reverified) error {
+	row, found, err := db.LoadQuarantined(ctx, number)
+	if err != nil || !found {
+		return err
+	}
+	call, _ := CallOf(row.Message)
+	stored := e.newArrival(call, row.Token)
+	stored.Proof = row.Proof
+	e.judge(ctx, call, &field.Request{Header: call.Header, Body: call.Body}, &stored)
+	if stored.Reason != "" {
+		result.Failed++
+		if stored.Reason == row.Reason {
+			return nil
+		}
+		return db.SetQuarantineReason(ctx, number, stored.Reason)
+	}
+	taken, err := db.Admit(ctx, number, stored.Message)
+	if err == nil {
+		result.Admitted += taken.Stored
+		result.Duplicates += taken.Duplicates
+	}
+	return err
+}
