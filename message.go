@@ -1,6 +1,7 @@
 package waybill
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"strconv"
@@ -46,7 +47,16 @@ type Message struct {
 	// Replay is 0 for an ordinary delivery, and otherwise identifies the replay
 	// that asked for this one.
 	Replay int64
+	// Reapply means that the replay asks handlers to apply the message again, even
+	// if they have applied it before.
+	Reapply bool
+	// MappedTopic is what the route maps Topic to, if it maps topics.
+	MappedTopic string
 }
+
+// Address returns the name that a sink publishes the message under on a broker: a
+// topic, subject, routing key, stream or queue.
+func (m Message) Address() string { return cmp.Or(m.MappedTopic, m.Topic) }
 
 // DedupToken returns the value that a sink gives to a broker's own
 // deduplication. It is the same for every retry of a delivery, and differs

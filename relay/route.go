@@ -62,6 +62,19 @@ func Revision(n int) RouteOption {
 	}
 }
 
+// MapTopic sets the name under which a broker's sink publishes each message. In the
+// template, {topic}, {key}, {source} and {header.NAME} stand for the message's own:
+// "orders" is a fixed name, and "shop.{topic}" adds a prefix. A message that lacks
+// a part is dead. The topic itself then travels in a header, and sources restore it.
+func MapTopic(template string) RouteOption {
+	return func(r *route) {
+		var err error
+		if r.Mapping, err = delivery.ParseMapping(template); err != nil {
+			r.mistake = err
+		}
+	}
+}
+
 // Concurrency sets the most messages in flight, up to 10,000. With 1, the route
 // handles one message at a time. The default is the sink's [waybill.Capacity].
 func Concurrency(n int) RouteOption {

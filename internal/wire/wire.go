@@ -37,7 +37,7 @@ func (f Format) Encode(msg *waybill.Message, set func(name, value string)) {
 		}
 	}
 	setIfPresent(f.idHeader, msg.ID)
-	if !f.topicInAddress {
+	if !f.topicInAddress || msg.Address() != msg.Topic {
 		setIfPresent(topicHeader, msg.Topic)
 	}
 	setIfPresent(keyHeader, msg.Key)

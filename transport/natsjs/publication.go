@@ -96,15 +96,15 @@ func (p *publication) publish(ctx context.Context, inbox string) {
 			return
 		}
 		msg := &p.batch[i]
-		if err := checkSubject(msg.Topic, p.reserved); err != nil {
-			p.settle(i, waybill.Permanent(fmt.Errorf("the topic %.255q cannot be a NATS subject: %w", msg.Topic, err)))
+		if err := checkSubject(msg.Address(), p.reserved); err != nil {
+			p.settle(i, waybill.Permanent(fmt.Errorf("the topic %.255q cannot be a NATS subject: %w", msg.Address(), err)))
 			continue
 		}
 		clear(out.Header)
 		values = values[:0]
 		set(jetstream.MsgIDHeader, msg.DedupToken())
 		wire.Broker.Encode(msg, set)
-		out.Subject, out.Reply, out.Data = msg.Topic, inbox+strconv.Itoa(i), msg.Payload
+		out.Subject, out.Reply, out.Data = msg.Address(), inbox+strconv.Itoa(i), msg.Payload
 		if err := p.conn.PublishMsg(&out); err != nil {
 			p.settle(i, publishError(p.conn, err))
 		}
@@ -114,7 +114,7 @@ func (p *publication) publish(ctx context.Context, inbox string) {
 func (p *publication) settleReply(reply *nats.Msg, inbox string) {
 	i, err := strconv.Atoi(strings.TrimPrefix(reply.Subject, inbox))
 	if err == nil && i >= 0 && i < len(p.batch) {
-		p.settle(i, replyError(reply, p.batch[i].Topic))
+		p.settle(i, replyError(reply, p.batch[i].Address()))
 	}
 }
 
@@ -126,7 +126,7 @@ func (p *publication) settleDenied(err error, inbox string) {
 	}
 	cannotHear := strings.Contains(err.Error(), inbox)
 	for i := range p.batch {
-		if cannotHear || strings.Contains(err.Error(), "Publish to "+strconv.Quote(p.batch[i].Topic)) {
+		if cannotHear || strings.Contains(err.Error(), "Publish to "+strconv.Quote(p.batch[i].Address())) {
 			p.settle(i, waybill.Unavailable(fmt.Errorf("the NATS user needs a permission: %w", err)))
 		}
 	}

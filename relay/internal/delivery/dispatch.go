@@ -91,7 +91,7 @@ func (w *worker) gather(pick picker, limit int) []*entry {
 		if e == nil {
 			break
 		}
-		if flaw := e.item.Flaw; flaw != nil {
+		if flaw := cmp.Or(e.item.Flaw, w.Mapping.apply(&e.item.Message)); flaw != nil {
 			w.setAside(e, storage.Dead, 0, flaw)
 		} else {
 			entries = append(entries, e)

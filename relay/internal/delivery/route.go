@@ -20,7 +20,8 @@ import (
 // Settings are a route as its owner declared it.
 type Settings struct {
 	storage.Definition
-	Sink waybill.Sink
+	Sink    waybill.Sink
+	Mapping Mapping
 	// Concurrency is the most messages in flight, or zero to let the sink decide.
 	Concurrency int
 	// Rate is the most messages a second, or zero for no limit.
