@@ -113,6 +113,8 @@ func Inspect(ctx context.Context, dir string) (contents Contents, err error) {
 	path := filepath.Join(dir, dataFile)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return contents, nil
+	} else if err != nil {
+		return contents, err
 	}
 	db, err := sqlitefile.Open(path)
 	if err != nil {

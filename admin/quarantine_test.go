@@ -1,0 +1,151 @@
+package admin_test
+
+import (
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/store/pgstore"
+	"github.com/waybill/waybill/store/sqlitestore"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var (
+	refusedAt = time.Date(2024, 2, 29, 12, 0, 0, 0, time.UTC)
+	flawed    = waybill.Message{
+		ID: "a\x00\x1b[2J", Topic: "t\xff", Key: "k", Payload: []byte("\x00\xff"), Headers: map[string]string{"a=&": "\xfe %"},
+	}
+)
+
+// withQuarantine gives each database entry 1, a broker's flawed message, and entries
+// 2 to 4, calls that the hook "fraud" refused.
+func withQuarantine(t *testing.T, test func(*testing.T, admin.Store)) {
+	fill := func(t *testing.T, store admin.Store) admin.Store {
+		db := storage.BackendOf(store.Handle()).Shared()
+		_, err := db.TakeIn(t.Context(), "broker", []waybill.Message{flawed, {Topic: "sound"}})
+		must(t, err)
+		var calls []storage.Callback
+		for _, id := range []string{"c1", "c2", "c3"} {
+			msg := waybill.Message{ID: id, Topic: "verdict", Payload: make([]byte, 1000), CreatedAt: refusedAt}
+			calls = append(calls, storage.Callback{Message: msg, Token: id, Reason: "unsigned"})
+		}
+		_, err = db.QuarantineCalls(t.Context(), "fraud", calls, storage.Usage{Calls: 10, Bytes: 1 << 20})
+		must(t, err)
+		return store
+	}
+	t.Run("postgres", func(t *testing.T) {
+		pool, err := pgxpool.New(t.Context(), testenv.Postgres(t))
+		must(t, err)
+		defer pool.Close()
+		must(t, pgstore.Migrate(t.Context(), pool))
+		store, err := pgstore.Open(t.Context(), pool)
+		must(t, err)
+		test(t, fill(t, store))
+	})
+	t.Run("sqlite", func(t *testing.T) {
+		db, err := sqlitestore.OpenDB(filepath.Join(t.TempDir(), "app.db"))
+		must(t, err)
+		defer db.Close()
+		must(t, sqlitestore.Migrate(t.Context(), db))
+		store, err := sqlitestore.Open(t.Context(), db)
+		must(t, err)
+		test(t, fill(t, store))
+	})
+}
+
+func expectEntries(t *testing.T, a *admin.Admin, query admin.QuarantineQuery, want ...int64) []admin.Quarantined {
+	t.Helper()
+	entries, err := a.ListQuarantine(t.Context(), query)
+	must(t, err)
+	var numbers []int64
+	for _, entry := range entries {
+		numbers = append(numbers, entry.Number)
+	}
+	if !slices.Equal(numbers, want) {
+		t.Fatalf("%+v lists %v, want %v", query, numbers, want)
+	}
+	return entries
+}
+
+func TestQuarantineListsCallsAndBrokersMessagesAsPrintableText(t *testing.T) {
+	withQuarantine(t, func(t *testing.T, store admin.Store) {
+		a := admin.New(store)
+		entries := expectEntries(t, a, admin.QuarantineQuery{}, 1, 2, 3, 4)
+		if got := entries[0]; got.Callback || got.Source != "broker" || got.ID != "a  [2J" || !strings.Contains(got.Reason, "UTF-8") {
+			t.Errorf("the broker's message is listed as %+v", got)
+		}
+		if got := entries[1]; !got.Callback || got.ID != "c1" || got.Topic != "verdict" || got.Reason != "unsigned" ||
+			!got.ReceivedAt.Equal(refusedAt) || got.Bytes < 1000 {
+			t.Errorf("the call is listed as %+v", got)
+		}
+		expectEntries(t, a, admin.QuarantineQuery{Source: "fraud", Limit: 2}, 2, 3)
+		expectEntries(t, a, admin.QuarantineQuery{Source: "fraud", After: 3}, 4)
+		for _, query := range []admin.QuarantineQuery{{Limit: -1}, {Limit: 1001}, {Source: "\x00"}} {
+			if _, err := a.ListQuarantine(t.Context(), query); err == nil || !strings.Contains(err.Error(), "must be") {
+				t.Errorf("%+v gave %v", query, err)
+			}
+		}
+	})
+}
+
+func TestQuarantinedMessageComesBackAsItCame(t *testing.T) {
+	withQuarantine(t, func(t *testing.T, store admin.Store) {
+		got, err := admin.New(store).QuarantinedMessage(t.Context(), 1)
+		must(t, err)
+		want := flawed
+		want.Source, want.CreatedAt = "broker", got.CreatedAt
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("got %#v", got)
+		}
+		if _, err := admin.New(store).QuarantinedMessage(t.Context(), 9); err == nil {
+			t.Error("an entry that is not there was found")
+		}
+	})
+}
+
+func TestOnlyWhatIsNamedIsDropped(t *testing.T) {
+	withQuarantine(t, func(t *testing.T, store admin.Store) {
+		a := admin.New(store)
+		if _, err := a.ClearQuarantine(t.Context(), ""); err == nil {
+			t.Error("a source without a name was cleared")
+		}
+		none, err := a.DropQuarantined(t.Context())
+		must(t, err)
+		one, err := a.DropQuarantined(t.Context(), 3, 9)
+		must(t, err)
+		expectEntries(t, a, admin.QuarantineQuery{}, 1, 2, 4)
+		two, err := a.ClearQuarantine(t.Context(), "fraud")
+		must(t, err)
+		if none != 0 || one != 1 || two != 2 {
+			t.Errorf("the counts are %d, %d and %d", none, one, two)
+		}
+
+		// A hook that shares its name does not admit a broker's message.
+		result, err := callback.Reverify(t.Context(), store, callback.Hook{Name: "broker", Scheme: callback.None})
+		if err != nil || result != (callback.Reverified{}) {
+			t.Errorf("reverified %+v, %v", result, err)
+		}
+		expectEntries(t, a, admin.QuarantineQuery{}, 1)
+		_, err = a.DropQuarantined(t.Context(), 1)
+		must(t, err)
+		expectEntries(t, a, admin.QuarantineQuery{})
+	})
+}
