@@ -1,0 +1,57 @@
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/waybill/waybill/examples/internal/demo"
+	"github.com/waybill/waybill/examples/internal/demotest"
+)
+
+func TestTheAuditNamesEachKindOfMismatch(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		accounts, credits string
+		want              []string
+	}{
+		"a right ledger": {`('a', 'a'), ('b', 'b')`, `('a', 500), ('b', 500)`, nil},
+		"a wrong amount": {`('a', 'a'), ('b', 'b')`, `('a', 500), ('b', 499)`, []string{"cents granted"}},
+		"a loss that a duplicate hides from the totals": {
+			`('a', 'a'), ('b', 'b')`, `('a', 500), ('a', 500)`,
+			[]string{"accounts without a credit", "accounts credited more than once"},
+		},
+		"a credit for a rolled-back sign-up": {
+			`('a', 'a'), ('b', 'b')`, `('a', 500), ('b', 500), ('ghost', 500)`,
+			[]string{"credits in the other", "cents granted", "credits without an account"},
+		},
+		"a sign-up lost on both sides": {
+			`('a', 'a')`, `('a', 500)`,
+			[]string{"accounts in one database", "credits in the other", "cents granted"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stage := demotest.Stage(t)
+			accounts, err := stage.CreateDatabase(t.Context(), "", "accounts", accountTables+"; INSERT INTO accounts VALUES "+c.accounts)
+			demotest.Must(t, err)
+			credits, err := stage.CreateDatabase(t.Context(), "", "credits", creditTables+"; INSERT INTO credits VALUES "+c.credits)
+			demotest.Must(t, err)
+			checks, err := auditLedger(t.Context(), accounts, credits, 2)
+			demotest.Must(t, err)
+			if failed := demo.Failed(checks); !slices.Equal(failed, c.want) {
+				t.Errorf("failed checks: %q, want %q", failed, c.want)
+			}
+		})
+	}
+}
+
+func TestTheAuditFailsARunInWhichNoFaultHappened(t *testing.T) {
+	t.Parallel()
+	s := &scenario{}
+	demotest.Must(t, s.setUp(t.Context(), demotest.Stage(t)))
+	checks, err := s.audit(t.Context())
+	demotest.Must(t, err)
+	want := []string{"sign-ups rolled back", "relays killed", "duplicates that got past NATS and reached the inbox"}
+	if failed := demo.Failed(checks); !slices.Equal(failed, want) {
+		t.Errorf("failed checks: %q, want %q", failed, want)
+	}
+}

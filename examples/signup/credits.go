@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/relay"
+)
+
+// The ledger has no unique key, so only Waybill stands between a repeated event
+// and a second credit.
+const creditTables = `CREATE TABLE credits (account_id text NOT NULL, cents integer NOT NULL)`
+
+const welcomeCents = 500
+
+// Credits is the service that gives every new account a welcome credit.
+type Credits struct {
+	// Store is a *sqlitestore.Store or a *pgstore.SQLStore.
+	Store interface {
+		relay.Store
+		Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.Sink
+	}
+}
+
+// Run saves each event before acknowledging it, and then applies it once, until
+// ctx ends. The broker can be natsjs.NewSource(consumer).
+func (c Credits) Run(ctx context.Context, broker waybill.Source) error {
+	r := relay.New(c.Store)
+	r.Receive("accounts", broker)
+	r.Route("welcome", "account.created", c.Store.Once("welcome-credit", grantCredit), relay.Source("accounts"))
+	return r.Run(ctx)
+}
+
+// grantCredit shares tx with Waybill's receipt for msg. If it fails, neither is
+// kept, and msg is tried again.
+func grantCredit(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
+	var account struct {
+		ID string `json:"id"`
+	}
+	if err := json.Unmarshal(msg.Payload, &account); err != nil {
+		return waybill.Permanent(err) // No retry can mend it.
+	}
+	_, err := tx.ExecContext(ctx, `INSERT INTO credits (account_id, cents) VALUES ($1, $2)`, account.ID, welcomeCents)
+	return err
+}

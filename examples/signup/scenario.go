@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill/waybill/examples/internal/demo"
+)
+
+// scenario is one run: the sign-ups happen here, and each relay in a child process.
+type scenario struct {
+	options
+	accountsDB, creditsDB *demo.Database
+	stream                *demo.Stream
+
+	signedUp, rolledBack, kills atomic.Int64
+}
+
+func (s *scenario) setUp(ctx context.Context, stage *demo.Stage) (err error) {
+	if s.accountsDB, err = stage.CreateDatabase(ctx, s.Postgres, "accounts", accountTables); err != nil {
+		return err
+	}
+	if s.creditsDB, err = stage.CreateDatabase(ctx, s.Postgres, "credits", creditTables); err != nil {
+		return err
+	}
+	url := s.NATS
+	if url == "" {
+		broker, err := stage.StartBroker()
+		if err != nil {
+			return err
+		}
+		url = broker.URL
+	}
+	s.stream, err = stage.CreateStream(ctx, url, "account.created")
+	return err
+}
+
+// play returns once every event has been handled and the relays have exited.
+func (s *scenario) play(ctx context.Context) error {
+	fmt.Printf(`accounts ── account.created ──▶ NATS JetStream ──▶ credits
+
+Two services, with %s each. Every new account is owed one welcome credit.
+While %d people sign up, other sign-ups roll back, every tenth event is published
+twice, and each service's relay is killed at a bad moment.
+
+`, s.accountsDB.Kind(), s.Accounts)
+
+	group, ctx := errgroup.WithContext(ctx)
+	background, finish := context.WithCancel(ctx)
+	defer finish()
+	// Credits dies first, so that the two leases run out side by side.
+	group.Go(func() error { return s.superviseRelay(background, "credits", s.creditsDB, s.Accounts/5) })
+	group.Go(func() error { return s.superviseRelay(background, "accounts", s.accountsDB, s.Accounts/3) })
+	group.Go(func() error {
+		for demo.Pause(background, time.Second) == nil {
+			if err := s.showProgress(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		if err := s.signUpEveryone(ctx); err != nil {
+			return err
+		}
+		err := demo.Await(ctx, "every event is handled", func(ctx context.Context) (bool, error) {
+			return demo.Drained(ctx, s.accountsDB, s.stream, s.creditsDB)
+		})
+		if err != nil {
+			return err
+		}
+		finish()
+		return s.showProgress(ctx)
+	})
+	return group.Wait()
+}
+
+func (s *scenario) signUpEveryone(ctx context.Context) error {
+	sound, doomed := Accounts{Store: s.accountsDB.Store}, Accounts{Store: rollingBack{s.accountsDB.Store}}
+	for n := 1; n <= s.Accounts; n++ {
+		if err := sound.SignUp(ctx, newAccount("user", n)); err != nil {
+			return fmt.Errorf("sign up: %w", err)
+		}
+		s.signedUp.Add(1)
+		if n%faultEvery == 0 {
+			if err := doomed.SignUp(ctx, newAccount("ghost", n)); !errors.Is(err, errRolledBack) {
+				return errors.Join(errors.New("a sign-up did not roll back as planned"), err)
+			}
+			s.rolledBack.Add(1)
+		}
+		// Spread out, the sign-ups are still going on when the relays die.
+		if err := demo.Pause(ctx, 2*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newAccount(kind string, n int) Account {
+	id := fmt.Sprintf("%s-%04d", kind, n)
+	return Account{ID: id, Email: id + "@example.com"}
+}
+
+func (s *scenario) showProgress(ctx context.Context) error {
+	var credited int
+	if err := s.creditsDB.QueryRowContext(ctx, `SELECT count(*) FROM credits`).Scan(&credited); err != nil {
+		return err
+	}
+	published, _, err := s.stream.Counts(ctx)
+	if err != nil {
+		return err
+	}
+	demo.Say("signed up %4d   rolled back %3d   published %4d   credited %4d",
+		s.signedUp.Load(), s.rolledBack.Load(), published, credited)
+	return nil
+}
