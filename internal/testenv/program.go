@@ -18,15 +18,18 @@ const (
 // packageOf names the package, in Debian and in Homebrew, of each program that
 // tests may run.
 var packageOf = map[string]string{
-	"initdb":        "postgresql",
-	"pg_basebackup": "postgresql",
-	"pg_dump":       "postgresql",
-	"pg_restore":    "postgresql",
-	"pgbench":       "postgresql",
-	"postgres":      "postgresql",
-	"psql":          "postgresql",
-	"pgbouncer":     "pgbouncer",
-	"sqlite3":       "sqlite3",
+	"initdb":          "postgresql",
+	"pg_basebackup":   "postgresql",
+	"pg_dump":         "postgresql",
+	"pg_restore":      "postgresql",
+	"pgbench":         "postgresql",
+	"postgres":        "postgresql",
+	"psql":            "postgresql",
+	"pgbouncer":       "pgbouncer",
+	"redis-server":    "redis-server",
+	"rabbitmq-server": "rabbitmq-server",
+	"epmd":            "rabbitmq-server",
+	"sqlite3":         "sqlite3",
 }
 
 // offPath is where packages put programs that they keep off PATH.
