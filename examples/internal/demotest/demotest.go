@@ -27,6 +27,7 @@ func Main(m *testing.M, example func()) {
 		example()
 		return
 	}
+	demo.ShowLogs(false)
 	testenv.Main(m)
 }
 

@@ -1,0 +1,46 @@
+// Fraud shows callbacks that come only once surviving a bug in their handler and
+// an outage of the broker.
+//
+//	go run ./examples/fraud
+//
+// Read payments.go and warehouse.go first: they are the two services, and all that
+// you would copy. The other files try to break them and audit the result.
+package main
+
+import (
+	"context"
+	"flag"
+
+	"github.com/waybill/waybill/examples/internal/demo"
+)
+
+type options struct {
+	postgres          string
+	sabotage, verbose bool
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.postgres, "postgres", "", "use two temporary schemas in the PostgreSQL database at this `URL`, not SQLite")
+	flag.BoolVar(&o.sabotage, "sabotage", false, "make the buggy handler report success, to see the audit fail")
+	flag.BoolVar(&o.verbose, "v", false, "show Waybill's log")
+	flag.Parse()
+	demo.ShowLogs(o.verbose)
+	demo.Main(o.run)
+}
+
+func (o options) run(ctx context.Context, stage *demo.Stage) error {
+	running, err := startSystem(ctx, stage, o.postgres)
+	if err != nil {
+		return err
+	}
+	s := &story{system: running, sabotage: o.sabotage}
+	if err := s.play(ctx); err != nil {
+		return err
+	}
+	checks, err := s.audit(ctx)
+	if err != nil {
+		return err
+	}
+	return demo.Report(append(s.faults, checks...), "Every verdict was sent once and took effect once, in payments and in the warehouse.")
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// vendor stands in for a fraud vendor that calls back once and never retries.
+// It is not safe for concurrent use.
+type vendor struct {
+	url, secret string
+	// sent is the vendor's own record, which the audit takes as the truth.
+	sent []verdict
+}
+
+type verdict struct {
+	VerdictID string `json:"verdictId"`
+	OrderID   string `json:"orderId"`
+	Decision  string `json:"decision"`
+	// ReviewID is set where a person looks at the order.
+	ReviewID string `json:"reviewId,omitempty"`
+}
+
+// announce makes the only call that there will be for a verdict.
+func (v *vendor) announce(ctx context.Context, news verdict) error {
+	news.VerdictID = rand.Text()
+	v.sent = append(v.sent, news)
+	body, err := json.Marshal(news)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, v.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	mac := hmac.New(sha256.New, []byte(v.secret))
+	mac.Write(body)
+	request.Header.Set("Fraud-Signature", hex.EncodeToString(mac.Sum(nil)))
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the verdict for %s got %s", news.OrderID, response.Status)
+	}
+	return nil
+}
