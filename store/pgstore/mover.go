@@ -10,8 +10,9 @@ import (
 
 const (
 	// settleEvery spaces out reads of pg_locks, which briefly stall the lock manager.
-	settleEvery = 250 * time.Millisecond
-	sweepEvery  = 2 * time.Second
+	settleEvery       = 250 * time.Millisecond
+	sweepEvery        = 2 * time.Second
+	longestSweepPause = 20 * time.Second
 )
 
 // mover is one term of the sequencer on PostgreSQL.
@@ -171,6 +172,6 @@ func (m *mover) sweep(ctx context.Context) error {
 		m.hint, m.watch = newHint(), nil
 	}
 	// Under an old snapshot a sweep gets slower, so it gets rarer too.
-	m.nextSweep = time.Now().Add(min(max(sweepEvery, 500*time.Since(began)), time.Minute))
+	m.nextSweep = time.Now().Add(min(max(sweepEvery, 100*time.Since(began)), longestSweepPause))
 	return err
 }

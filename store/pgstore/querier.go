@@ -31,6 +31,10 @@ func (q querier) Query(ctx context.Context, statement storage.SQL, each func(sto
 	if err != nil {
 		return err
 	}
+	return eachRow(rows, each)
+}
+
+func eachRow(rows pgx.Rows, each func(storage.Row) error) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := each(rows); err != nil {

@@ -3,6 +3,7 @@ package pgstore
 import (
 	"context"
 	"database/sql"
+	sqldriver "database/sql/driver"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -26,10 +27,23 @@ func (s *Store) SQL(db *sql.DB) *SQLStore {
 		Querier:  func(tx *sql.Tx) storage.Querier { return sqlStore.querier(tx) },
 		Parallel: handlerConnections(db.Stats().MaxOpenConnections),
 		Run: func(ctx context.Context, fn func(*sql.Tx) error) error {
-			return storage.TransactSQL(ctx, db, fn)
+			err := storage.TransactSQL(ctx, db, fn)
+			if isReadOnly(err) {
+				dropConnection(ctx, db)
+			}
+			// db may draw its connections from the store's pool.
+			return leaveIfReadOnly(s.pool, err)
 		},
 	}
 	return sqlStore
+}
+
+// dropConnection closes the connection that db would use next. database/sql cannot
+// reset a pool, so a demoted server's connections go one failure at a time.
+func dropConnection(ctx context.Context, db *sql.DB) {
+	if conn, err := db.Conn(ctx); err == nil {
+		_ = conn.Raw(func(any) error { return sqldriver.ErrBadConn })
+	}
 }
 
 // Enqueue is [Store.Enqueue] for database/sql.

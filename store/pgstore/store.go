@@ -20,6 +20,7 @@ import (
 // holds nothing that needs closing.
 type Store struct {
 	backend    *storage.Backend
+	pool       *pgxpool.Pool
 	schema     schema
 	transactor storage.Transactor[pgx.Tx]
 }
@@ -43,7 +44,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Store, e
 		return nil, fmt.Errorf("waybill: open: %w", err)
 	}
 	backend := &storage.Backend{Driver: driver}
-	return &Store{backend: backend, schema: schema, transactor: storage.Transactor[pgx.Tx]{
+	return &Store{backend: backend, pool: pool, schema: schema, transactor: storage.Transactor[pgx.Tx]{
 		Backend:  backend,
 		Querier:  func(tx pgx.Tx) storage.Querier { return querier{tx, schema} },
 		Parallel: handlerConnections(int(pool.Config().MaxConns)),

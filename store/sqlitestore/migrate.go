@@ -52,5 +52,13 @@ func migrate(ctx context.Context, db *sql.DB) error {
 func MigrationSQL() string { return strings.Join(migrations, "\n") }
 
 func readVersion(ctx context.Context, q storage.Querier) (storage.Version, error) {
+	// A text payload is sent as the bytes that the file holds.
+	var encoding string
+	if _, err := storage.ScanOne(ctx, q, storage.Q(`PRAGMA encoding`), &encoding); err != nil {
+		return storage.Version{}, err
+	}
+	if encoding != "UTF-8" {
+		return storage.Version{}, fmt.Errorf("the file's text is in %s, and Waybill needs UTF-8", encoding)
+	}
 	return storage.ReadVersion(ctx, q, storage.Q(`SELECT 1 FROM sqlite_schema WHERE name = 'waybill_migrations'`))
 }
