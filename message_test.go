@@ -1,0 +1,36 @@
+package waybill_test
+
+import (
+	"testing"
+
+	"github.com/waybill/waybill"
+)
+
+// A token that changed between releases would let a retry through during an upgrade.
+func TestDedupTokenIsTheSameForEveryRetryAndRelease(t *testing.T) {
+	const want = "oby5QvZaRguQpcWLCxoitQ"
+	for attempt := range 3 {
+		msg := waybill.Message{Route: "events", Source: "shop", ID: "1", Attempt: attempt, Payload: make([]byte, attempt)}
+		if got := msg.DedupToken(); got != want {
+			t.Errorf("attempt %d has the token %q, want %q", attempt, got, want)
+		}
+	}
+}
+
+func TestDedupTokenTellsDeliveriesApart(t *testing.T) {
+	seen := map[string]waybill.Message{}
+	parts := []string{"", "a", "A", "a ", "aa", "1", "a1"}
+	for _, route := range parts {
+		for _, source := range parts {
+			for _, id := range parts {
+				for _, replay := range []int64{0, 1, 10, 11} {
+					msg := waybill.Message{Route: route, Source: source, ID: id, Replay: replay}
+					if other, taken := seen[msg.DedupToken()]; taken {
+						t.Fatalf("%+v and %+v share a token", msg, other)
+					}
+					seen[msg.DedupToken()] = msg
+				}
+			}
+		}
+	}
+}
