@@ -19,6 +19,8 @@ type Format struct {
 	topicInAddress bool
 	// foldsNames is set where two spellings of a name would become one header.
 	foldsNames bool
+	// isReserved, if set, names more headers that must be packed.
+	isReserved *func(name string) bool // a pointer, so that formats compare
 }
 
 var (
@@ -27,6 +29,12 @@ var (
 	// HTTP is the format for webhooks.
 	HTTP = Format{idHeader: "webhook-id", foldsNames: true}
 )
+
+// Reserving returns f for a broker that gives more names a meaning of its own.
+func (f Format) Reserving(isReserved func(name string) bool) Format {
+	f.isReserved = &isReserved
+	return f
+}
 
 // Encode calls set once for each header of msg. Names and values are printable
 // ASCII, and no name comes twice.
@@ -49,7 +57,8 @@ func (f Format) Encode(msg *waybill.Message, set func(name, value string)) {
 	}
 	var packed map[string]string
 	for name, value := range msg.Headers {
-		if isFreeName(name) && (spellings == nil || spellings[fold(name)] == 1) {
+		isFree := isFreeName(name) && (f.isReserved == nil || !(*f.isReserved)(name))
+		if isFree && (spellings == nil || spellings[fold(name)] == 1) {
 			set(name, escape(value))
 			continue
 		}
