@@ -1,0 +1,43 @@
+package awssqs
+
+import (
+	"cmp"
+	"encoding/base64"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/wire"
+)
+
+func decode(received types.Message, queue queueURL) waybill.Message {
+	headers := make(map[string][]string, len(received.MessageAttributes))
+	for name, value := range received.MessageAttributes {
+		headers[name] = []string{cmp.Or(aws.ToString(value.StringValue), base64.StdEncoding.EncodeToString(value.BinaryValue))}
+	}
+	payload, decoded := decodeBody(aws.ToString(received.Body), aws.ToString(received.MessageAttributes[encodingAttribute].StringValue))
+	if decoded {
+		delete(headers, encodingAttribute)
+	}
+	msg := wire.Broker.Decode(headers)
+	msg.Payload, msg.Topic = payload, cmp.Or(msg.Topic, queue.name())
+	if msg.ID == "" {
+		msg.ID = aws.ToString(received.MessageId)
+		msg.Key = cmp.Or(msg.Key, received.Attributes[string(types.MessageSystemAttributeNameMessageGroupId)])
+	}
+	return msg
+}
+
+// decodeBody keeps a body that is not what its encoding claims, so nothing is lost.
+func decodeBody(body, encoding string) (payload []byte, decoded bool) {
+	switch {
+	case encoding == encodingEmpty && body == emptyBody:
+		return nil, true
+	case encoding == encodingBase64:
+		if payload, err := base64.StdEncoding.DecodeString(body); err == nil {
+			return payload, true
+		}
+	}
+	return []byte(body), false
+}

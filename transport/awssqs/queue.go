@@ -1,0 +1,45 @@
+package awssqs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+)
+
+const fifoSuffix = ".fifo"
+
+var queueNamePattern = regexp.MustCompile(`^([\w-]{1,80}|[\w-]{1,75}\.fifo)$`)
+
+// queueURL is the address of a queue, which ends in its name.
+type queueURL string
+
+func (q queueURL) name() string   { return path.Base(string(q)) }
+func (q queueURL) isFIFO() bool   { return strings.HasSuffix(q.name(), fifoSuffix) }
+func (q queueURL) param() *string { return aws.String(string(q)) }
+
+func isURL(queue string) bool {
+	return strings.HasPrefix(queue, "https://") || strings.HasPrefix(queue, "http://")
+}
+
+func lookUp(ctx context.Context, client *sqs.Client, name string) (queueURL, error) {
+	if !queueNamePattern.MatchString(name) {
+		return "", errors.New("a queue's name is 1 to 80 ASCII letters, digits, hyphens and underscores, with no dot but in .fifo")
+	}
+	found, err := client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name}, withoutRetries)
+	if err != nil {
+		return "", fmt.Errorf("look up its URL: %w", err)
+	}
+	if aws.ToString(found.QueueUrl) == "" {
+		return "", errors.New("look up its URL: the answer holds none")
+	}
+	return queueURL(*found.QueueUrl), nil
+}
+
+// withoutRetries leaves retrying and pacing to the relay.
+func withoutRetries(options *sqs.Options) { options.Retryer = aws.NopRetryer{} }

@@ -1,0 +1,66 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill/waybill"
+)
+
+var errNoAnswer = errors.New("no acknowledgement in time")
+
+// isRejection reports whether err blames the content of a record. INVALID_TIMESTAMP
+// does not count: records bear the time of sending, so it means a wrong clock.
+func isRejection(err error) bool {
+	return isTooLarge(err) || errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTopicException)
+}
+
+func isTooLarge(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
+}
+
+// verdict explains the rejection of a message that was sent alone.
+func verdict(err error, topic string) error {
+	advice := ""
+	switch {
+	case isTooLarge(err):
+		advice = " (it must fit the topic's max.message.bytes and the client's batch limit)"
+	case errors.Is(err, kerr.InvalidRecord):
+		advice = " (a compacted topic, for one, needs a key)"
+	}
+	return waybill.Permanent(fmt.Errorf("the Kafka topic %q cannot take this message%s: %w", topic, advice, err))
+}
+
+// outage explains any other failure. None is the message's fault: not even a
+// time-out, which is how a partition without a leader shows itself.
+func (s *Sink) outage(err error, topic string) error {
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) {
+		return waybill.Unavailable(fmt.Errorf("there is no Kafka topic %q; create it, or map topics on the route: %w", topic, err))
+	}
+	_, fromBroker := errors.AsType[*kerr.Error](err)
+	if cause := s.lastDial.failure.Load(); cause != nil && !fromBroker && !errors.Is(err, *cause) {
+		err = fmt.Errorf("%w; the last connection failed: %w", err, *cause)
+	}
+	return waybill.Unavailable(fmt.Errorf("produce to the Kafka topic %q: %w", topic, err))
+}
+
+// lastDial remembers why the latest connection failed, which the client leaves out
+// when it gives up on a record.
+type lastDial struct {
+	failure atomic.Pointer[error]
+}
+
+// OnBrokerConnect implements [kgo.HookBrokerConnect].
+func (l *lastDial) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if err == nil {
+		l.failure.Store(nil)
+		return
+	}
+	l.failure.Store(&err)
+}

@@ -1,0 +1,75 @@
+package kafka
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/wire"
+)
+
+const maxTopicBytes = 249
+
+func encode(msg waybill.Message) *kgo.Record {
+	record := &kgo.Record{
+		Topic:   msg.Address(),
+		Value:   msg.Payload,
+		Headers: make([]kgo.RecordHeader, 0, len(msg.Headers)+2),
+	}
+	// On a compacted topic, a nil value would delete its key.
+	if record.Value == nil {
+		record.Value = []byte{}
+	}
+	// An empty key would be hashed, and send all such messages to one partition.
+	if msg.Key != "" {
+		record.Key, msg.Key = []byte(msg.Key), ""
+	}
+	wire.Broker.Encode(&msg, func(name, value string) {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
+	})
+	return record
+}
+
+func decode(record *kgo.Record) waybill.Message {
+	headers := make(map[string][]string, len(record.Headers))
+	for _, header := range record.Headers {
+		headers[header.Key] = append(headers[header.Key], string(header.Value))
+	}
+	msg := wire.Broker.Decode(headers)
+	msg.Payload = record.Value
+	if msg.ID == "" {
+		msg.ID = coordinates(record)
+	}
+	if msg.Topic == "" {
+		msg.Topic = record.Topic
+	}
+	if len(record.Key) > 0 {
+		msg.Key = string(record.Key)
+	}
+	return msg
+}
+
+// coordinates includes the time, because offsets are used again when a topic is
+// recreated or loses its tail.
+func coordinates(record *kgo.Record) string {
+	place := fmt.Sprintf(":%d:%d:%d", record.Partition, record.Offset, record.Timestamp.UnixMilli())
+	if len(record.Topic)+len(place) > waybill.MaxNameBytes {
+		return fmt.Sprintf("%x%s", sha256.Sum256([]byte(record.Topic)), place)
+	}
+	return record.Topic + place
+}
+
+func checkTopic(topic string) error {
+	valid := topic != "" && topic != "." && topic != ".." && len(topic) <= maxTopicBytes
+	for _, c := range []byte(topic) {
+		isAlphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		valid = valid && (isAlphanumeric || c == '.' || c == '_' || c == '-')
+	}
+	if !valid {
+		return fmt.Errorf("%.255q cannot be a Kafka topic, which is 1 to %d ASCII letters, digits, dots, underscores and hyphens",
+			topic, maxTopicBytes)
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/waybill/waybill"
+)
+
+// Sink produces messages to Kafka. It is safe to share between routes.
+type Sink struct {
+	client   *kgo.Client
+	lastDial lastDial
+	// turns is shared by ordinary sends, and held whole by one that must have the
+	// client to itself.
+	turns *semaphore.Weighted
+}
+
+// The weights of a turn at the client.
+const (
+	shared = 1
+	alone  = math.MaxInt32
+)
+
+// NewSink returns a sink that produces each message to the topic that it names,
+// on the partition that Java's client would choose for its key. A message is
+// delivered once all in-sync replicas have it.
+//
+// NewSink does not wait for a connection. It refuses options that would weaken
+// the acknowledgement or hold records back. Close the sink after use.
+func NewSink(options ...kgo.Opt) (*Sink, error) {
+	s := &Sink{turns: semaphore.NewWeighted(alone)}
+	// The relay batches and retries, and a record that the client clings to delays
+	// the results of its whole batch. So the client rides out only a brief fault.
+	defaults := []kgo.Opt{
+		kgo.ProducerLinger(0),
+		kgo.RecordRetries(3),
+		kgo.UnknownTopicRetries(1),
+		kgo.RecordDeliveryTimeout(10 * time.Second),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return time.Duration(min(tries, 10)) * 50 * time.Millisecond }),
+		kgo.MetadataMinAge(time.Second),
+	}
+	required := []kgo.Opt{kgo.AllowIdempotentProduceCancellation(), kgo.WithHooks(&s.lastDial)}
+	client, err := kgo.NewClient(slices.Concat(defaults, options, required)...)
+	if err != nil {
+		return nil, fmt.Errorf("the Kafka sink's options: %w", err)
+	}
+	if err := checkProducer(client); err != nil {
+		client.Close()
+		return nil, fmt.Errorf("the Kafka sink's options: %w", err)
+	}
+	s.client = client
+	return s, nil
+}
+
+func checkProducer(client *kgo.Client) error {
+	switch {
+	case client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks():
+		return errors.New("RequiredAcks must be AllISRAcks, or an acknowledged message could be lost")
+	case client.OptValue(kgo.ManualFlushing) == true:
+		return errors.New("with ManualFlushing nothing would be sent")
+	case client.OptValue(kgo.DefaultProduceTopicAlways) == true:
+		return errors.New("DefaultProduceTopicAlways would lose each message's topic; map topics on the route instead")
+	case client.OptValue(kgo.ConsumerGroup) != "":
+		return errors.New("with ConsumerGroup the sink would take partitions and never read them")
+	}
+	return nil
+}
+
+// Close ends the sink's connections. What is unacknowledged fails.
+func (s *Sink) Close() { s.client.Close() }
+
+// Capacity implements [waybill.SizedSink].
+func (*Sink) Capacity() waybill.Capacity {
+	return waybill.Capacity{Batch: 1000, Calls: 4}
+}
+
+// Send implements [waybill.Sink].
+func (s *Sink) Send(ctx context.Context, batch []waybill.Message) []waybill.Result {
+	results := make([]waybill.Result, len(batch))
+	parcels := make([]parcel, 0, len(batch))
+	for i := range batch {
+		if err := checkTopic(batch[i].Address()); err != nil {
+			results[i] = waybill.ResultOf(waybill.Permanent(err))
+			continue
+		}
+		parcels = append(parcels, parcel{&batch[i], &results[i]})
+	}
+	s.isolate(ctx, s.produce(ctx, parcels, shared))
+	return results
+}

@@ -1,0 +1,154 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/transport/internal/handover"
+)
+
+const (
+	maxBatch = 1000
+	// The client waits in silence for a broker or topic that is gone, so a source
+	// that has heard nothing for this long checks on them.
+	idleCheck    = 15 * time.Second
+	checkTimeout = 10 * time.Second
+)
+
+// Source reads Kafka topics as a member of a consumer group.
+type Source struct {
+	group   string
+	topics  []string
+	options []kgo.Opt
+}
+
+// NewSource returns a source that reads topics in a consumer group, and commits a
+// record's offset only after the receiver has accepted it. Each call of Receive
+// joins the group with a client of its own, and leaves when it returns.
+//
+// Unless the options say otherwise, a new group starts at the oldest record, aborted
+// transactions are not read, and a killed member is replaced after 10 s.
+func NewSource(group string, topics []string, options ...kgo.Opt) (*Source, error) {
+	if group == "" || len(topics) == 0 {
+		return nil, errors.New("a Kafka source needs a consumer group and at least one topic")
+	}
+	defaults := []kgo.Opt{
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxBytes(8 << 20),
+		kgo.SessionTimeout(10 * time.Second),
+	}
+	required := []kgo.Opt{
+		kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+	}
+	options = slices.Concat(defaults, options, required)
+	if err := kgo.ValidateOpts(options...); err != nil {
+		return nil, fmt.Errorf("the Kafka source's options: %w", err)
+	}
+	return &Source{group: group, topics: slices.Clone(topics), options: options}, nil
+}
+
+// Receive implements [waybill.Source].
+func (s *Source) Receive(ctx context.Context, receiver waybill.Receiver) error {
+	err := s.receive(ctx, receiver)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // What fails because of a stop is no failure.
+	}
+	return err
+}
+
+func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
+	clientCtx, endClient := handover.Linger(ctx)
+	defer endClient()
+	client, err := kgo.NewClient(append(slices.Clip(s.options), kgo.WithContext(clientCtx))...)
+	if err != nil {
+		return s.unavailable(err)
+	}
+	defer func() {
+		// A broker that does not answer must not hold up the leaving.
+		defer time.AfterFunc(handover.Grace, endClient).Stop()
+		client.CloseAllowingRebalance()
+	}()
+
+	err = s.check(ctx, client)
+	for err == nil && ctx.Err() == nil {
+		err = s.poll(ctx, client, receiver)
+		client.AllowRebalance()
+	}
+	return err
+}
+
+// poll hands over one batch. No partition changes hands meanwhile, so a commit
+// cannot rewind another member's progress.
+func (s *Source) poll(ctx context.Context, client *kgo.Client, receiver waybill.Receiver) error {
+	pollCtx, cancel := context.WithTimeout(ctx, idleCheck)
+	defer cancel()
+	fetches := client.PollRecords(pollCtx, maxBatch)
+	records := fetches.Records()
+	if len(records) == 0 && pollCtx.Err() != nil {
+		return s.check(ctx, client)
+	}
+	batch := make([]waybill.Message, len(records))
+	for i, record := range records {
+		batch[i] = decode(record)
+	}
+	err := handover.Offer(ctx, receiver, batch, func(from, to int) error {
+		if err := client.CommitRecords(client.Context(), records[from:to]...); err != nil {
+			return s.unavailable(fmt.Errorf("commit offsets: %w", err))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, failure := range fetches.Errors() {
+		// The client has already moved to what the broker still has. A new one would
+		// only meet the same loss again.
+		if _, lost := errors.AsType[*kgo.ErrDataLoss](failure.Err); lost {
+			continue
+		}
+		if failure.Topic == "" {
+			return s.unavailable(failure.Err)
+		}
+		return s.unavailable(fmt.Errorf("topic %q, partition %d: %w", failure.Topic, failure.Partition, failure.Err))
+	}
+	return nil
+}
+
+// check reports a cluster that cannot be reached, or a topic that cannot be read.
+func (s *Source) check(ctx context.Context, client *kgo.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		return s.unavailable(err)
+	}
+	if client.OptValue(kgo.ConsumeRegex) == true {
+		return nil
+	}
+	request := kmsg.NewPtrMetadataRequest()
+	request.AllowAutoTopicCreation = client.OptValue(kgo.AllowAutoTopicCreation) == true
+	for _, topic := range s.topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return s.unavailable(err)
+	}
+	for _, topic := range response.Topics {
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil && topic.Topic != nil {
+			return s.unavailable(fmt.Errorf("topic %q: %w", *topic.Topic, err))
+		}
+	}
+	return nil
+}
+
+func (s *Source) unavailable(err error) error {
+	return waybill.Unavailable(fmt.Errorf("read Kafka in the group %q: %w", s.group, err))
+}
