@@ -9,7 +9,9 @@ import (
 
 func TestPgxConforms(t *testing.T) {
 	t.Parallel()
-	conformance.Test(t, func(t *testing.T) conformance.Database { return overPgx(t, testenv.Postgres(t)) })
+	newDatabase := func(t *testing.T) conformance.Database { return overPgx(t, testenv.Postgres(t)) }
+	conformance.Test(t, newDatabase)
+	conformance.TestOverlap(t, newDatabase)
 }
 
 func TestDatabaseSQLConforms(t *testing.T) {

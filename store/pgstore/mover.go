@@ -20,6 +20,8 @@ type mover struct {
 	conn   storage.Conn
 	schema schema
 	hint   hint
+	// idle means that the last look at the outbox found nothing.
+	idle bool
 	// watch is the writers that may hold a number below watchedTail.
 	watch                 []string
 	watchedTail           int64
@@ -41,6 +43,31 @@ func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, err
 			return storage.Moved{}, err
 		}
 	}
+	if m.idle {
+		if moved, err := m.poll(ctx, move); err != nil || m.idle {
+			return moved, err
+		}
+	}
+	return m.moveRows(ctx, move)
+}
+
+// poll ends the idleness if a row is waiting. Most polls find none, and planning
+// a move takes several times longer than looking.
+func (m *mover) poll(ctx context.Context, move storage.Move) (storage.Moved, error) {
+	moved := storage.Moved{Head: move.From}
+	current, err := storage.ScanOne(ctx, m.conn, pollStatement(move, m.hint.spans()), &m.idle, &moved.Due)
+	switch {
+	case err != nil:
+		return moved, err
+	case !current:
+		return moved, storage.ErrFenced
+	case m.idle:
+		m.hint.record(nil, true)
+	}
+	return moved, nil
+}
+
+func (m *mover) moveRows(ctx context.Context, move storage.Move) (storage.Moved, error) {
 	var (
 		moved       storage.Moved
 		current     bool
@@ -59,72 +86,8 @@ func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, err
 		runs[i] = span{lows[i], highs[i]}
 	}
 	m.hint.record(runs, !moved.More)
+	m.idle = len(runs) == 0
 	return moved, nil
-}
-
-// moveStatement is the whole move. It is one statement, so that gaps and tail are
-// read in one snapshot (a later message can then never be seen without an earlier
-// one of its key), and so that a frozen client holds no lock.
-func moveStatement(move storage.Move, spans []span) storage.SQL {
-	// The table takes 'infinity', which no integer can hold.
-	finite := func(column string) storage.SQL {
-		return microseconds(`least(greatest(` + column + `, '0001-01-01Z'), '9999-12-31Z')`)
-	}
-	const (
-		size = `coalesce(octet_length(payload), octet_length(payload_bytes), 0) + coalesce(octet_length(headers), 0)`
-		// A SQL_ASCII database holds any bytes, and they are passed on as they are.
-		payload = `coalesce(payload_bytes, convert_to(payload,
-			(SELECT CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END)::name))`
-		delayed = `coalesce(deliver_at > statement_timestamp(), false)`
-	)
-	message := storage.Q(`?, `+size+`, source, id, topic, nullif(message_key, ''), content_type, headers, `+payload, finite("created_at"))
-	now := dialect{}.Now()
-	return storage.Q(`
-		WITH waiting AS (
-			SELECT o.* FROM ?, LATERAL (
-				SELECT n, `+size+` AS size, `+delayed+` AS delayed FROM waybill_outbox
-				WHERE n BETWEEN span.low AND span.high ORDER BY n LIMIT ?) AS o
-			ORDER BY n LIMIT ?
-		), picked AS (
-			SELECT * FROM (
-				SELECT n, delayed, row_number() OVER w AS rank, sum(size) OVER w - size AS bytes_before
-				FROM waiting WINDOW w AS (ORDER BY n ROWS UNBOUNDED PRECEDING)
-			) AS sized WHERE bytes_before < ?
-		), head AS (
-			UPDATE waybill_head SET position = position + (SELECT count(*) FROM picked WHERE NOT delayed), stamp = ?
-			WHERE token = ? AND stamp = ? AND EXISTS (SELECT FROM picked) RETURNING position, stamp
-		), moved AS (
-			DELETE FROM waybill_outbox WHERE n = ANY (ARRAY(SELECT n FROM picked)) AND EXISTS (SELECT FROM head) RETURNING *
-		), logged AS (
-			INSERT INTO waybill_log (position, stamp, logged_at, `+storage.MessageColumns+`)
-			SELECT ? + row_number() OVER (ORDER BY n), ?, (SELECT ?), ? FROM moved WHERE NOT `+delayed+`
-		), scheduled AS (
-			INSERT INTO waybill_scheduled (deliver_at, `+storage.MessageColumns+`)
-			SELECT ?, ? FROM moved WHERE `+delayed+` ORDER BY n
-		), runs AS (
-			SELECT min(n) AS low, max(n) AS high FROM picked GROUP BY n - rank
-		)
-		SELECT CASE WHEN EXISTS (SELECT FROM picked) THEN head.stamp IS NOT NULL ELSE old.token = ? AND old.stamp = ? END,
-			coalesce(head.position, old.position), coalesce(head.stamp, old.stamp),
-			(SELECT count(*) FROM picked) < (SELECT CASE count(*) WHEN ? THEN count(*) + 1 ELSE count(*) END FROM waiting),
-			coalesce((SELECT min(deliver_at) FROM waybill_scheduled) <= ?, false),
-			ARRAY(SELECT low FROM runs ORDER BY low), ARRAY(SELECT high FROM runs ORDER BY low)
-		FROM (SELECT * FROM waybill_head LIMIT 1) AS old LEFT JOIN head ON true`,
-		spanRows(spans), storage.MoveRows, storage.MoveRows, storage.MoveBytes,
-		move.Stamp, move.Token, move.From.Stamp,
-		move.From.Position, move.Stamp, now, message,
-		finite("deliver_at"), message,
-		move.Token, move.From.Stamp, storage.MoveRows, now)
-}
-
-// spanRows hides the arrays' length from the planner, which would otherwise expect
-// a full batch from every gap and spend longer compiling than running.
-func spanRows(spans []span) storage.SQL {
-	lows, highs := make([]int64, len(spans)), make([]int64, len(spans))
-	for i, s := range spans {
-		lows[i], highs[i] = s.low, s.high
-	}
-	return storage.Q(`unnest((SELECT ?::bigint[]), (SELECT ?::bigint[])) AS span (low, high)`, lows, highs)
 }
 
 // settle finds out which gaps can no longer be filled.

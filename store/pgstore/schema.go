@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,19 +43,32 @@ func chosenSchema(options []Option) (schema, error) {
 	return chosen.schema, nil
 }
 
+// resolveSchema returns the schema to use, if the database can hold one.
 func resolveSchema(ctx context.Context, pool *pgxpool.Pool, options []Option) (schema, error) {
 	chosen, err := chosenSchema(options)
-	if err != nil || chosen != "" {
-		return chosen, err
-	}
-	if err := pool.QueryRow(ctx, `SELECT coalesce(current_schema()::text, '')`).Scan(&chosen); err != nil {
+	if err != nil {
 		return "", err
 	}
-	if chosen == "" {
+	var current, stored, sent string
+	err = pool.QueryRow(ctx, `
+		SELECT coalesce(current_schema()::text, ''), current_setting('server_encoding'), current_setting('client_encoding')`,
+	).Scan(&current, &stored, &sent)
+	switch {
+	case err != nil:
+		return "", err
+	case !keepsUTF8(stored):
+		return "", fmt.Errorf("the database's encoding is %s, and Waybill needs UTF8", stored)
+	case !keepsUTF8(sent):
+		return "", fmt.Errorf("the connection's encoding is %s; add client_encoding=UTF8 to its URL", sent)
+	case chosen == "" && current == "":
 		return "", errors.New("no schema on the search path exists; name one")
 	}
-	return chosen, nil
+	return cmp.Or(chosen, schema(current)), nil
 }
+
+// keepsUTF8 is false for an encoding that would garble a key, or refuse the text
+// of a received message or of an error.
+func keepsUTF8(encoding string) bool { return encoding == "UTF8" || encoding == "SQL_ASCII" }
 
 func (s schema) quoted() string { return pgx.Identifier{string(s)}.Sanitize() }
 

@@ -6,12 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/store/internal/conformance"
 	"github.com/waybill/waybill/store/sqlitestore"
 )
-
-func TestMain(m *testing.M) { testenv.Main(m) }
 
 var must = conformance.Must
 

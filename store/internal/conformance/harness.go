@@ -24,6 +24,8 @@ type Dialect struct {
 	Instants []string
 	// LeaveUTC, if set, puts the current transaction in another time zone.
 	LeaveUTC string
+	// CountBlocked counts the sessions that wait for a lock, for [TestOverlap].
+	CountBlocked string
 }
 
 // Store is a store with its type of transaction hidden.
@@ -64,7 +66,7 @@ func (s suite) run(t *testing.T, newDatabase NewDatabase) {
 // Test runs what every store must pass.
 func Test(t *testing.T, newDatabase NewDatabase) {
 	TestStatements(t, newDatabase)
-	for _, s := range []suite{transactionTests, plainSQLTests, receiptTests, sequencerTests, versionTests} {
+	for _, s := range []suite{transactionTests, plainSQLTests, receiptTests, sequencerTests, versionTests, relayTests} {
 		s.run(t, newDatabase)
 	}
 }
@@ -78,3 +80,6 @@ func TestStatements(t *testing.T, newDatabase NewDatabase) {
 		concurrentMigratorsApplyOnce(t, newDatabase(t))
 	})
 }
+
+// TestOverlap runs the tests for a database that has several writers at once.
+func TestOverlap(t *testing.T, newDatabase NewDatabase) { overlapTests.run(t, newDatabase) }

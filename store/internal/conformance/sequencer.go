@@ -27,13 +27,19 @@ func manyMessagesInOneCallKeepTheirOrder(f *Fixture) {
 
 func replacedSequencerMovesNothing(f *Fixture) {
 	reader := f.reader()
-	replaced := reader.sequence
-	var err error
-	reader.sequence, err = reader.db.BeginSequence(f.Context(), holder)
-	Must(f, err)
+	// The first to be replaced has been idle, and the second has only just begun.
+	f.Drain()
+	var replaced []*storage.Sequence
+	for range 2 {
+		successor, err := reader.db.BeginSequence(f.Context(), holder)
+		Must(f, err)
+		replaced, reader.sequence = append(replaced, reader.sequence), successor
+	}
 	f.Enqueue(Numbered("k", 0, 2)...)
-	if _, _, err := replaced.Advance(f.Context()); !errors.Is(err, storage.ErrFenced) {
-		f.Errorf("the replaced sequencer got %v, want ErrFenced", err)
+	for _, sequence := range replaced {
+		if _, _, err := sequence.Advance(f.Context()); !errors.Is(err, storage.ErrFenced) {
+			f.Errorf("a replaced sequencer got %v, want ErrFenced", err)
+		}
 	}
 	f.ExpectRows("waybill_log", 0)
 	ExpectIDs(f, f.Drain(), "k0", "k1")

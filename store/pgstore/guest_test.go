@@ -1,0 +1,187 @@
+package pgstore_test
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/store/internal/conformance"
+	"github.com/waybill/waybill/store/pgstore"
+)
+
+func TestPgBouncerInTransactionModeIsLeftClean(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	pooled := with(testenv.PgBouncer(t, url), "default_query_exec_mode=exec")
+	var migrators sync.WaitGroup
+	for range 5 {
+		database := overPgx(t, pooled)
+		migrators.Go(func() {
+			if err := database.Migrate(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	migrators.Wait()
+
+	var sink conformance.Recorder
+	f := conformance.Open(t, overPgx(t, pooled))
+	f.CreateAccounts()
+	stopFirst := f.Relay(&sink)
+	f.ChangeAccounts(4, 5)
+	f.ExpectAccountsInOrder(&sink)
+	stopSecond := conformance.Open(t, overSQL(t, pooled)).Relay(&sink)
+	f.ChangeAccounts(4, 10)
+	stopFirst()
+	f.ChangeAccounts(4, 10)
+	f.ExpectAccountsInOrder(&sink)
+	stopSecond()
+
+	direct := setup(t, url)
+	direct.ExpectRows("waybill_leases WHERE holder <> ''", 0)
+	testenv.Eventually(t, "no other session holds a lock", func() bool {
+		return direct.Int(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
+			WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()`) == 0
+	})
+	// The pooler goes round its server connections, of which there are at most 20.
+	for range 20 {
+		f.ExpectRows("pg_settings WHERE source = 'session' AND name ~ '^enable_|_timeout$|^jit$'", 0)
+	}
+}
+
+// newRole returns a role without privileges, and a URL whose sessions assume it.
+func newRole(t *testing.T, url string) (role, roleURL string) {
+	role = "role_" + strings.ToLower(rand.Text())
+	pool := connect(t, url)
+	_, err := pool.Exec(t.Context(), `CREATE ROLE `+role)
+	must(t, err)
+	t.Cleanup(func() {
+		_, err := pool.Exec(context.Background(), `DROP OWNED BY `+role+`; DROP ROLE `+role)
+		must(t, err)
+	})
+	return role, with(url, "role="+role)
+}
+
+func TestEachPartNeedsOnlyItsDocumentedGrants(t *testing.T) {
+	t.Parallel()
+	url, schema := testenv.Postgres(t), pgstore.Schema("billing")
+	owner, ownerURL := newRole(t, url)
+	writer, writerURL := newRole(t, url)
+	relay, relayURL := newRole(t, url)
+	psql(t, url, `CREATE SCHEMA billing AUTHORIZATION `+owner)
+	must(t, overPgx(t, ownerURL, schema).Migrate(t.Context()))
+	psql(t, url, `
+		GRANT USAGE ON SCHEMA billing TO `+writer+`, `+relay+`;
+		GRANT INSERT ON billing.waybill_outbox TO `+writer+`;
+		GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA billing TO `+relay)
+
+	f := conformance.Open(t, overPgx(t, writerURL, schema))
+	conformance.ExpectError(t, f.Try(`SELECT FROM billing.waybill_outbox`), "permission denied")
+	f.Enqueue(numbered("k", 0, 2)...)
+	f.Exec(`INSERT INTO billing.waybill_outbox (id, topic, message_key) VALUES ('k2', 't', 'k')`)
+	var sink conformance.Recorder
+	conformance.Open(t, overPgx(t, relayURL, schema)).Relay(&sink)
+	sink.Await(t, 3)
+	f.Enqueue(numbered("k", 3, 4)...)
+	conformance.ExpectMessages(t, sink.Await(t, 4), numbered("k", 0, 4))
+}
+
+type statementCounter struct{ atomic.Int64 }
+
+func (c *statementCounter) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	c.Add(1)
+	return ctx
+}
+
+func (*statementCounter) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+
+func TestEnqueueIsOneStatementHoweverManyMessages(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	config, err := pgxpool.ParseConfig(testenv.Postgres(t))
+	must(t, err)
+	var statements statementCounter
+	config.ConnConfig.Tracer = &statements
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	must(t, err)
+	defer pool.Close()
+	must(t, pgstore.Migrate(ctx, pool))
+	store, err := pgstore.Open(ctx, pool)
+	must(t, err)
+
+	must(t, store.Transact(ctx, func(tx pgx.Tx) error {
+		// The largest has more values than a statement can have arguments.
+		for count, want := range map[int]int64{0: 0, 1: 1, 10_000: 1} {
+			statements.Store(0)
+			must(t, store.Enqueue(ctx, tx, numbered("k", 0, count)...))
+			if got := statements.Load(); got != want {
+				t.Errorf("%d messages took %d statements", count, got)
+			}
+		}
+		return nil
+	}))
+}
+
+func TestPreparedTransactionIsDeliveredWhenItCommits(t *testing.T) {
+	t.Parallel()
+	url, name := testenv.Postgres(t), rand.Text()
+	f, pool := setup(t, url), connect(t, url)
+	var sink conformance.Recorder
+	f.Relay(&sink)
+	f.Enqueue(numbered("k", 0, 1)...)
+	sink.Await(t, 1)
+
+	_, err := pool.Exec(t.Context(), `BEGIN;
+		INSERT INTO waybill_outbox (id, topic, message_key) VALUES ('k2', 't', 'k'); PREPARE TRANSACTION '`+name+`'`)
+	must(t, err)
+	f.Enqueue(numbered("k", 1, 2)...)
+	conformance.ExpectIDs(t, sink.Await(t, 2), "k0", "k1")
+	_, err = pool.Exec(t.Context(), `COMMIT PREPARED '`+name+`'`)
+	must(t, err)
+	f.Enqueue(numbered("k", 3, 4)...)
+	conformance.ExpectMessages(t, sink.Await(t, 4), numbered("k", 0, 4))
+}
+
+func TestHeldSnapshotDoesNotStopDelivery(t *testing.T) {
+	t.Parallel()
+	f := setup(t, testenv.Postgres(t))
+	f.CreateAccounts()
+	report := f.Begin()
+	must(t, report.Exec(t.Context(), `SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT FROM waybill_outbox, waybill_log`))
+	var sink conformance.Recorder
+	f.Relay(&sink)
+	f.ChangeAccounts(4, 20)
+	f.ExpectAccountsInOrder(&sink)
+}
+
+func TestRelayNeverMakesASerializableWriterFail(t *testing.T) {
+	t.Parallel()
+	f := setup(t, with(testenv.Postgres(t), "default_transaction_isolation=serializable"))
+	f.CreateAccounts()
+	var sink conformance.Recorder
+	f.Relay(&sink)
+	f.ChangeAccounts(1, 100)
+	f.ExpectAccountsInOrder(&sink)
+}
+
+func TestHandlerThatSwallowsAFailedStatementIsNotAcknowledged(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	for _, database := range []conformance.Database{overPgx(t, url), overSQL(t, url)} {
+		f := conformance.Setup(t, database)
+		sink := f.Store.Once("credit", func(ctx context.Context, tx conformance.Tx, _ waybill.Message) error {
+			_ = tx.Exec(ctx, `SELECT 1/0`)
+			return nil
+		})
+		conformance.ExpectError(t, sink.Send(t.Context(), numbered("k", 0, 1))[0].Err(), "rollback")
+		f.ExpectRows("waybill_receipts", 0)
+	}
+}

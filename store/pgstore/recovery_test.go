@@ -1,0 +1,120 @@
+package pgstore_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/store/internal/conformance"
+)
+
+var numbered = conformance.Numbered
+
+func TestDumpRestoredIntoAFreshServerNeedsNoRepair(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	old := setup(t, url)
+	proxy, proxied := testenv.ProxyURL(t, url)
+	stop := setup(t, proxied).Relay(&conformance.Recorder{RefuseKey: "held"})
+	old.Enqueue(append(numbered("held", 0, 3), numbered("sent", 0, 3)...)...)
+	testenv.Eventually(t, "one key is held and the other delivered", func() bool {
+		return old.Int(`SELECT count(*) FROM waybill_holds, waybill_routes WHERE cursor_position = 6 AND delivered = 3`) == 3
+	})
+	// Cut off, the relay leaves its leases behind and the next messages pending.
+	proxy.Refuse()
+	testenv.Eventually(t, "the relay's last statement has ended", func() bool {
+		return old.Int(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state <> 'idle'`) == 1
+	})
+	old.Enqueue(append(numbered("held", 3, 5), numbered("pending", 0, 2)...)...)
+	old.ExpectRows("waybill_leases WHERE job IN ('sequencer', 'route:all') AND holder <> ''", 2)
+	dump := pipe(t, "", "pg_dump", "--no-owner", url)
+	stop()
+
+	fresh := testenv.StartPostgres(t).URL()
+	psql(t, fresh, dump)
+	restored := conformance.Open(t, overPgx(t, fresh))
+	restored.ExpectRows("waybill_outbox", 4)
+	restored.Enqueue(append(numbered("held", 5, 7), numbered("pending", 2, 4)...)...)
+	var sink conformance.Recorder
+	restored.Relay(&sink)
+	got := sink.Await(t, 11)
+	conformance.ExpectMessages(t, conformance.WithKey("held", got), numbered("held", 0, 7))
+	conformance.ExpectMessages(t, conformance.WithKey("pending", got), numbered("pending", 0, 4))
+}
+
+func TestRowNumbersRestartedLowerAreNotSkipped(t *testing.T) {
+	t.Parallel()
+	f := setup(t, testenv.Postgres(t))
+	var sink conformance.Recorder
+	f.Relay(&sink)
+	f.Enqueue(numbered("k", 0, 50)...)
+	sink.Await(t, 50)
+	f.Exec(`ALTER TABLE waybill_outbox ALTER COLUMN n RESTART`)
+	f.Enqueue(numbered("k", 50, 60)...)
+	conformance.ExpectMessages(t, sink.Await(t, 60), numbered("k", 0, 60))
+}
+
+func TestDatabaseRewoundUnderALiveRelaySkipsNothing(t *testing.T) {
+	t.Parallel()
+	primary := testenv.StartPostgres(t)
+	proxy, proxied := testenv.ProxyURL(t, primary.URL())
+	f := setup(t, proxied)
+	var sink conformance.Recorder
+	f.Relay(&sink)
+	f.Enqueue(numbered("shared", 0, 5)...)
+	sink.Await(t, 5)
+
+	replica := primary.Copy(t)
+	f.Enqueue(numbered("lost", 0, 10)...)
+	sink.Await(t, 15)
+	// These take the row numbers and the positions that the relay has already passed.
+	promoted := setup(t, replica.URL())
+	promoted.Enqueue(numbered("new", 0, 4)...)
+	proxy.Retarget(replica.Addr())
+	proxy.Cut()
+
+	conformance.ExpectMessages(t, sink.Await(t, 19)[15:], numbered("new", 0, 4))
+	promoted.Enqueue(numbered("new", 4, 20)...)
+	conformance.ExpectMessages(t, sink.Await(t, 35)[15:], numbered("new", 0, 20))
+}
+
+func TestDeliveryFollowsTheAddressAwayFromADemotedPrimary(t *testing.T) {
+	t.Parallel()
+	primary := testenv.StartPostgres(t)
+	proxy, proxied := testenv.ProxyURL(t, primary.URL())
+	f := setup(t, proxied)
+	f.Exec(`CREATE TABLE effects (name text)`)
+
+	// The handlers have pools of their own, which must each find the new primary too.
+	var handlers []waybill.Sink
+	for i, database := range []conformance.Database{overPgx(t, proxied), overSQL(t, proxied)} {
+		handlers = append(handlers, conformance.Open(t, database).Store.Once(fmt.Sprint("handler", i),
+			func(ctx context.Context, tx conformance.Tx, msg waybill.Message) error {
+				return tx.Exec(ctx, `INSERT INTO effects VALUES (?)`, msg.ID)
+			}))
+	}
+	var sink conformance.Recorder
+	f.Relay(waybill.HandlerFunc(func(ctx context.Context, msg waybill.Message) error {
+		for _, handler := range append(handlers[:2:2], &sink) {
+			if err := handler.Send(ctx, []waybill.Message{msg})[0].Err(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	f.Enqueue(numbered("k", 0, 3)...)
+	sink.Await(t, 3)
+
+	replica, demoted := primary.Copy(t), setup(t, primary.URL())
+	proxy.Retarget(replica.Addr())
+	_, err := connect(t, primary.URL()).Exec(t.Context(), `ALTER SYSTEM SET default_transaction_read_only = on`)
+	must(t, err)
+	demoted.Exec(`SELECT pg_reload_conf()`)
+
+	promoted := setup(t, replica.URL())
+	promoted.Enqueue(numbered("k", 3, 6)...)
+	conformance.ExpectMessages(t, sink.Await(t, 6), numbered("k", 0, 6))
+	promoted.ExpectRows("effects", 12)
+}
