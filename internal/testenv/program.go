@@ -30,6 +30,8 @@ var packageOf = map[string]string{
 	"rabbitmq-server": "rabbitmq-server",
 	"epmd":            "rabbitmq-server",
 	"sqlite3":         "sqlite3",
+	"kcat":            "kcat",
+	"moto_server":     "moto",
 }
 
 // offPath is where packages put programs that they keep off PATH.
