@@ -104,6 +104,15 @@ func (c Call) envelope(omitted []string) waybill.Message {
 	return msg
 }
 
+// headersFit measures exactly only where escaping could take the headers over the limit.
+func headersFit(msg waybill.Message) bool {
+	size := 0
+	for name, value := range msg.Headers {
+		size += len(name) + len(value) + 1
+	}
+	return size*len(`\u0000`) < waybill.MaxHeaderBytes || msg.Validate() == nil
+}
+
 // connectionOptions returns the headers that were meant for this hop alone.
 func connectionOptions(header http.Header) map[string]bool {
 	options := map[string]bool{}

@@ -34,7 +34,7 @@ func Example() {
 		Key:     "body.orderId",
 	}}, callback.Spool(spoolDir))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer hooks.Close()
 
@@ -72,7 +72,7 @@ func ExampleReverify() {
 	hook := callback.Hook{Name: "fraud", Scheme: callback.Signifyd, Secrets: []string{"a typo"}}
 	hooks, err := callback.New(store, []callback.Hook{hook})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer hooks.Close()
 	fmt.Println(sendVerdict(hooks))

@@ -37,7 +37,7 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	call := Call{Header: headerWithHost(r), RawQuery: r.URL.RawQuery, ReceivedAt: h.now().UTC().Truncate(time.Microsecond)}
 	stored := rc.newArrival(call, storage.NewID())
-	if stored.Message.Validate() != nil {
+	if !headersFit(stored.Message) {
 		rc.turnAway(w, r, http.StatusRequestHeaderFieldsTooLarge, "the headers and query are over the limit of 64 KiB")
 		return
 	}

@@ -102,7 +102,7 @@ func TestCustomVerifierSeesCredentialsAndItsPanicLosesNothing(t *testing.T) {
 		case string(c.Body) == "silent":
 			return errors.New("")
 		case c.Header.Get("Authorization") != "open":
-			return errors.New("closed\x00\n")
+			return errors.New("\x00\nclosed")
 		}
 		return nil
 	}})
@@ -111,7 +111,7 @@ func TestCustomVerifierSeesCredentialsAndItsPanicLosesNothing(t *testing.T) {
 		authorized(value).expect(t, handler, http.StatusUnauthorized)
 	}
 	equal(t, "stored", db.bodies(t), []string{"open"})
-	equal(t, "reasons", db.reasons(t), []string{"closed  ", "the verifier panicked: a bug", "the verifier refused the call"})
+	equal(t, "reasons", db.reasons(t), []string{"  closed", "the verifier panicked: a bug", "the verifier refused the call"})
 }
 
 func TestReplyIsConfigurableAndTheSameForADuplicate(t *testing.T) {

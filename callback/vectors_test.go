@@ -77,8 +77,8 @@ func TestSignedTimestampMustBeWithinFiveMinutesEitherWay(t *testing.T) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			for seconds, status := range map[time.Duration]int{300: 200, -300: 200, 301: 401, -301: 401} {
-				v.call().expect(t, v.handler(t, db, seconds*time.Second, v.Secret), status)
+			for seconds, status := range map[int]int{300: 200, -300: 200, 301: 401, -301: 401} {
+				v.call().expect(t, v.handler(t, db, time.Duration(seconds)*time.Second, v.Secret), status)
 			}
 		})
 	}
