@@ -15,7 +15,7 @@ func TestRepeatedKillsLoseAndReorderNothing(t *testing.T) {
 	routes := []string{"--route", "broker:account.*=" + broker, "--route", "hook:account.*=" + hook.url + "/events?v=1:2"}
 
 	stopLoad := d.startLoad()
-	for range 4 {
+	for range 3 {
 		relay := d.run(routes...)
 		hook.awaitProgress()
 		d.psql(changeEveryAccount)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
@@ -36,6 +37,10 @@ func (s suite) Run() int {
 	}
 	// No test may reach the developer's own database.
 	_ = os.Unsetenv("WAYBILL_DB")
+	_ = os.Unsetenv("WAYBILL_CONFIG")
+	// These tests mostly wait for leases to expire, so more can run than there are
+	// cores. A -parallel flag is parsed later, and wins.
+	_ = flag.Set("test.parallel", "6")
 	return testenv.Run(s.m)
 }
 

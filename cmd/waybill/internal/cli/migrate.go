@@ -15,14 +15,14 @@ func migrateCommand() *cobra.Command {
 		Long:  "Create or upgrade Waybill's tables. It is safe to repeat, and to run from several places at once.",
 		Args:  noArguments,
 	}
-	dbFlags := addDatabaseFlags(cmd)
+	s := addSettings(cmd)
 	printOnly := cmd.Flags().Bool("print", false, "print the SQL for another migration tool, without connecting")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *printOnly {
-			return printMigration(cmd.OutOrStdout(), dbFlags)
+			return printMigration(cmd.OutOrStdout(), s)
 		}
-		db, err := dbFlags.parse()
+		db, err := s.database()
 		if err != nil {
 			return err
 		}
@@ -35,11 +35,11 @@ func migrateCommand() *cobra.Command {
 	return cmd
 }
 
-func printMigration(out io.Writer, dbFlags *databaseFlags) error {
-	if !dbFlags.named() {
+func printMigration(out io.Writer, s *settings) error {
+	if s.isLocal() {
 		return errors.New("--print needs to know the kind of database: add --db postgres:// or --db sqlite")
 	}
-	db, err := dbFlags.parse()
+	db, err := s.database()
 	if err != nil {
 		return err
 	}

@@ -9,158 +9,147 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/cmd/waybill/internal/config"
 	"github.com/waybill/waybill/cmd/waybill/internal/route"
-	"github.com/waybill/waybill/cmd/waybill/internal/sink"
+	"github.com/waybill/waybill/cmd/waybill/internal/service"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/relay"
 )
-
-type runFlags struct {
-	db    *databaseFlags
-	specs []string
-	// shared holds the settings that every --route takes.
-	shared route.Definition
-	grace  time.Duration
-	admin  adminAddr
-}
 
 func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Relay messages until stopped",
-		Long: "Relay messages until stopped. Run it twice for a standby that takes over by itself.\n" +
+		Short: "Relay messages and take callbacks until stopped",
+		Long: "Relay messages and take callbacks until stopped. Run it twice for a standby that takes over by itself.\n" +
 			"With no database named, it creates ./" + localFile + " and prints every message.",
 		Example: `  waybill run
-  waybill run --db postgres://localhost/shop --route 'events:order.*=nats://localhost:4222'`,
+  waybill run --db postgres://localhost/shop --route 'events:order.*=nats://localhost:4222'
+  waybill run --config waybill.yaml --listen :8480`,
 		Args: noArguments,
 	}
-	f := &runFlags{db: addDatabaseFlags(cmd), admin: adminAddr{addr: defaultAdminAddr}}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringArrayVar(&f.specs, "route", nil, "`[NAME:]PATTERN=SINK_URL`, where the URL is stdout:, http(s)://… or nats://…; repeat for more")
-	flags.TextVar(&f.shared.From, "from", f.shared.From, "where a new route starts if the log is not empty: `oldest|now`")
-	flags.Var((*count)(&f.shared.Revision), "revision", "raise it to change a route's pattern (default 1)")
-	flags.Var((*count)(&f.shared.Concurrency), "concurrency", "sends at once on each route (default: what suits the sink)")
-	flags.Var((*period)(&f.shared.Timeout), "timeout", "how long one send may take (default 30s)")
-	flags.Var((*count)(&f.shared.MaxAttempts), "max-attempts", "failed attempts before a message is dead (default 20)")
-	flags.TextVar(&f.shared.OnDead, "on-dead", route.Block, "whether a dead message holds back its key: `block|skip`")
-	flags.Var((*period)(&f.grace), "grace", "how long a stop waits for sends in flight (default 10s)")
-	flags.Var(&f.admin, "admin", "where to serve /healthz")
+	s, flags := addSettings(cmd), cmd.Flags()
+	specs := flags.StringArray("route", nil, "a route, as `[NAME:]PATTERN=SINK_URL`; repeat for more")
+	for _, option := range s.routeDefaults.Settings() {
+		flags.Var(option.Value, strings.ReplaceAll(option.Key, "_", "-"), option.Help)
+	}
+	flags.Var(setting.Address(&s.flags.Listen), "listen", "where to serve the config file's hooks, as POST /hooks/NAME")
+	flags.StringVar(&s.flags.Spool, "spool", "", "the `DIR` where callbacks wait while the database is down")
+	flags.Var(setting.Address(&s.flags.Admin), "admin", "where to serve /healthz (default 127.0.0.1:8481)")
+	flags.Var(setting.Period(&s.flags.Grace, setting.Day), "grace", "how long a stop waits for calls and sends in flight (default 10s)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		ctx := untilSignal(cmd.Context(), logger)
-		err := f.run(ctx, cmd, logger)
+		err := run(ctx, s, *specs, logger)
 		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 			return nil // stopped while still starting
 		}
-		return explainRun(err)
+		return explainRun(err, s.hasFile())
 	}
 	return cmd
 }
 
-func (f *runFlags) run(ctx context.Context, cmd *cobra.Command, logger *slog.Logger) error {
-	db, err := f.db.parse()
+func run(ctx context.Context, s *settings, specs []string, logger *slog.Logger) error {
+	process := service.Service{Stdout: s.cmd.OutOrStdout(), Logger: logger}
+	if isTrial := s.isLocal() && len(specs) == 0; isTrial {
+		specs, s.routeDefaults.From = []string{"*=stdout:"}, cmp.Or(s.routeDefaults.From, route.FromOldest)
+		process.Started = func() { suggestSend(s.cmd.ErrOrStderr()) }
+	}
+	c, err := s.loadAll()
 	if err != nil {
 		return err
 	}
-	routes, err := f.routes()
-	if err != nil {
+	if process.Database, err = s.databaseOf(c); err != nil {
 		return err
 	}
-	conn, err := f.open(ctx, db)
-	if err != nil {
+	if c.Routes, err = withSpecs(c.Routes, specs, s.routeDefaults); err != nil {
 		return err
 	}
-	open := closers{conn.Close}
-	defer open.closeAll()
-
-	options := []relay.Option{relay.Logger(logger)}
-	if f.grace != 0 {
-		options = append(options, relay.Grace(f.grace))
-	}
-	engine := relay.New(conn.Store, options...)
-	for _, r := range routes {
-		closeSink, err := r.AddTo(engine, sink.Env{Stdout: cmd.OutOrStdout(), Logger: logger})
-		if err != nil {
-			return err
-		}
-		open.add(closeSink)
-	}
-	stopAdmin, err := f.admin.serve(logger)
-	if err != nil {
+	if err := checkWork(c); err != nil {
 		return err
 	}
-	open.add(stopAdmin)
-
-	if f.isTrial() {
-		if err := suggestSend(cmd.ErrOrStderr()); err != nil {
+	for _, warning := range warningsOf(c) {
+		logger.Warn(warning)
+	}
+	// A named database is its owner's to change.
+	if s.isLocal() {
+		if err := process.Database.Migrate(ctx); err != nil {
 			return err
 		}
 	}
-	return engine.Run(ctx)
+	process.Config = c
+	return process.Run(ctx)
 }
 
-// isTrial reports whether run was given neither a database nor a route.
-func (f *runFlags) isTrial() bool { return !f.db.named() && len(f.specs) == 0 }
-
-func (f *runFlags) routes() ([]route.Route, error) {
-	if f.isTrial() {
-		everything := f.shared
-		everything.Name, everything.To = route.DefaultName, "stdout:"
-		everything.From = cmp.Or(everything.From, route.FromOldest)
-		return route.Check([]route.Definition{everything})
-	}
-	// Printing by default would use up the messages that a real route is owed.
-	if len(f.specs) == 0 {
-		return nil, errors.New("say where messages go, as in --route 'events:order.*=nats://localhost:4222' or --route 'debug:*=stdout:'")
-	}
-	definitions := make([]route.Definition, len(f.specs))
-	for i, spec := range f.specs {
-		var err error
-		if definitions[i], err = f.shared.WithSpec(spec); err != nil {
+func withSpecs(routes []route.Definition, specs []string, defaults route.Definition) ([]route.Definition, error) {
+	for i, spec := range specs {
+		added, err := defaults.WithSpec(spec)
+		if err != nil {
 			return nil, fmt.Errorf("--route number %d: %w", i+1, err)
 		}
-	}
-	return route.Check(definitions)
-}
-
-// open migrates the local file only. A named database is its owner's to change.
-func (f *runFlags) open(ctx context.Context, db database.Database) (*database.Conn, error) {
-	if !f.db.named() {
-		if err := db.Migrate(ctx); err != nil {
-			return nil, err
+		if slices.ContainsFunc(routes, func(other route.Definition) bool { return other.Name == added.Name }) {
+			return nil, fmt.Errorf("two routes are named %q: give each its own NAME: before the pattern", added.Name)
 		}
+		routes = append(routes, added)
 	}
-	return db.Open(ctx)
+	return routes, nil
 }
 
-// suggestSend prints a command that works from any directory.
-func suggestSend(out io.Writer) error {
-	file, err := filepath.Abs(localFile)
-	if err != nil {
-		return err
+var (
+	errNoListen = errors.New("the hooks need an address: add --listen :8480 or a listen key, or --listen off if another process serves them")
+	// Printing by default would use up the messages that a real route is owed.
+	errNoWork = errors.New("say where messages go, as in --route 'events:order.*=nats://localhost:4222' or under routes in a config file")
+)
+
+func isListening(c config.Config) bool { return c.Listen != "" && c.Listen != setting.Off }
+
+func checkWork(c config.Config) error {
+	switch {
+	case len(c.Hooks) > 0 && c.Listen == "":
+		return errNoListen
+	case len(c.Hooks) == 0 && isListening(c):
+		return errors.New("there are no hooks to listen for: declare them under hooks in a config file, or add --listen off")
+	case len(c.Routes)+len(c.Sources) == 0 && !isListening(c):
+		return errNoWork
 	}
-	program := os.Args[0]
-	if foundOnPath := filepath.Base(program) == program; !foundOnPath {
-		program, err = filepath.Abs(program)
-	}
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(out, "Printing every message in ./%s. In another terminal, try:\n\n  %s send --db %s greeting.sent '{\"hello\": \"world\"}'\n\n",
-		localFile, shellQuote(program), shellQuote("sqlite:"+file))
 	return nil
 }
 
-func explainRun(err error) error {
+func warningsOf(c config.Config) []string {
+	if len(c.Hooks) > 0 && c.Listen != setting.Off && c.Spool == "" {
+		return append(c.Warnings, "there is no spool, so callbacks get 503 while the database is down")
+	}
+	return c.Warnings
+}
+
+// suggestSend prints a command that works from any directory.
+func suggestSend(out io.Writer) {
+	program := os.Args[0]
+	if foundOnPath := filepath.Base(program) == program; !foundOnPath {
+		program = absolute(program)
+	}
+	fmt.Fprintf(out, "Printing every message in ./%s. In another terminal, try:\n\n  %s send --db %s greeting.sent '{\"hello\": \"world\"}'\n\n",
+		localFile, shellQuote(program), shellQuote("sqlite:"+absolute(localFile)))
+}
+
+func absolute(path string) string {
+	full, _ := filepath.Abs(path) // Failing that, the path still works from here.
+	return cmp.Or(full, path)
+}
+
+func explainRun(err error, hasFile bool) error {
 	switch {
+	case errors.Is(err, relay.ErrStartUnset) && hasFile:
+		return fmt.Errorf("%w: give it `from: oldest` to send those too, or `from: now` to skip them", err)
 	case errors.Is(err, relay.ErrStartUnset):
 		return fmt.Errorf("%w: add --from oldest to send those too, or --from now to skip them", err)
+	case errors.Is(err, relay.ErrFilterChanged) && hasFile:
+		return fmt.Errorf("%w: raise its `revision`, or put its topics and source back", err)
 	case errors.Is(err, relay.ErrFilterChanged):
 		return fmt.Errorf("%w: raise --revision, or put the pattern back", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/cmd/waybill/internal/database"
 	"github.com/waybill/waybill/internal/storage"
 )
 
@@ -29,7 +30,7 @@ func sendCommand() *cobra.Command {
 		},
 	}
 	var msg waybill.Message
-	dbFlags := addDatabaseFlags(cmd)
+	s := addSettings(cmd)
 	cmd.Flags().StringVar(&msg.Key, "key", "", "messages that share a `KEY` are delivered in order")
 	cmd.Flags().StringVar(&msg.ID, "id", "", "the message's `ID`; reusing one declares a duplicate (default: a new UUID)")
 	cmd.Flags().StringVar(&msg.ContentType, "content-type", "", "the payload's media `TYPE`")
@@ -43,24 +44,20 @@ func sendCommand() *cobra.Command {
 		if msg.Payload, err = readPayload(args[1:]); err != nil {
 			return err
 		}
-		return send(cmd, dbFlags, msg)
+		return send(cmd, s, msg)
 	}
 	return cmd
 }
 
-func send(cmd *cobra.Command, dbFlags *databaseFlags, msg waybill.Message) error {
+func send(cmd *cobra.Command, s *settings, msg waybill.Message) error {
 	if err := msg.Validate(); err != nil {
 		return err
 	}
 	if msg.ID == "" {
 		msg.ID = storage.NewID()
 	}
-	conn, err := dbFlags.open()
+	err := s.withDatabase(func(conn *database.Conn) error { return conn.Enqueue(cmd.Context(), msg) })
 	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if err := conn.Enqueue(cmd.Context(), msg); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), msg.ID)

@@ -5,9 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
-	"time"
 )
 
 // untilSignal returns a context that the first SIGINT or SIGTERM ends. The second
@@ -24,29 +22,4 @@ func untilSignal(parent context.Context, logger *slog.Logger) context.Context {
 		os.Exit(1)
 	}()
 	return ctx
-}
-
-// closeWait bounds the closing of connections. A client can block in Close behind
-// a write to a peer that has stopped reading, and by then nothing depends on it.
-const closeWait = 250 * time.Millisecond
-
-// closers are the connections that a command closes on its way out.
-type closers []func()
-
-func (c *closers) add(closer func()) { *c = append(*c, closer) }
-
-func (c *closers) closeAll() {
-	var closing sync.WaitGroup
-	for _, closer := range *c {
-		closing.Go(closer)
-	}
-	closed := make(chan struct{})
-	go func() {
-		closing.Wait()
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-time.After(closeWait):
-	}
 }

@@ -2,19 +2,23 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/cmd/waybill/internal/database"
 )
+
+type statusReport struct {
+	admin.Status
+	// Spooled is nil if no spool is named, because only its own host can see one.
+	Spooled *int64 `json:"spooled"`
+}
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -22,55 +26,51 @@ func statusCommand() *cobra.Command {
 		Short: "Show what is pending and how each route is doing",
 		Args:  noArguments,
 	}
-	dbFlags := addDatabaseFlags(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print JSON, for scripts")
+	s, asJSON := addSettings(cmd), addJSONFlag(cmd)
+	cmd.Flags().StringVar(&s.flags.Spool, "spool", "", "also count the callbacks that wait in this `DIR` (default: the config file's)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := dbFlags.open()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		status, err := admin.New(conn.Store).Status(cmd.Context())
+		report, err := readStatus(s)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			return writeStatusJSON(cmd.OutOrStdout(), status)
+			return writeJSON(cmd.OutOrStdout(), report)
 		}
-		return writeStatusTable(cmd.OutOrStdout(), status)
+		return writeStatusTable(cmd.OutOrStdout(), report)
 	}
 	return cmd
 }
 
-func writeStatusJSON(out io.Writer, status admin.Status) error {
-	if status.Routes == nil {
-		status.Routes = []admin.RouteStatus{}
-	}
-	encoded, err := json.MarshalIndent(status, "", "  ")
+// readStatus looks at the spool first, so that a call which moves on meanwhile is
+// counted twice rather than not at all.
+func readStatus(s *settings) (report statusReport, err error) {
+	c, err := s.load("spool")
 	if err != nil {
+		return report, err
+	}
+	if c.Spool != "" {
+		spool, err := callback.InspectSpool(s.cmd.Context(), c.Spool)
+		if err != nil {
+			return report, err
+		}
+		report.Spooled = &spool.Calls
+	}
+	err = s.withDatabaseOf(c, func(conn *database.Conn) (err error) {
+		report.Status, err = admin.New(conn.Store).Status(s.cmd.Context())
 		return err
+	})
+	if err != nil && report.Spooled != nil {
+		err = fmt.Errorf("%w; the spool holds %s", err, counted(*report.Spooled, "call"))
 	}
-	// JSON lets DEL and the C1 controls through, and terminals obey some of them.
-	var safe strings.Builder
-	for _, r := range string(encoded) {
-		if r == '\n' || unicode.IsPrint(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	_, err = fmt.Fprintln(out, safe.String())
-	return err
+	return report, err
 }
 
-func writeStatusTable(out io.Writer, status admin.Status) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Pending: %d\n", status.Pending)
-	if status.Scheduled > 0 {
-		fmt.Fprintf(table, "Scheduled: %d\n", status.Scheduled)
+func writeStatusTable(out io.Writer, status statusReport) error {
+	table := newTable(out)
+	fmt.Fprintf(table, "Pending: %d\nScheduled: %d\nQuarantined: %d\n", status.Pending, status.Scheduled, status.Quarantined)
+	if status.Spooled != nil {
+		fmt.Fprintf(table, "Spooled: %d\n", *status.Spooled)
 	}
 	if len(status.Routes) == 0 {
 		fmt.Fprintln(table, "\nThere are no routes yet. `waybill run` registers them.")

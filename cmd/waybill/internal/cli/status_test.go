@@ -13,8 +13,8 @@ import (
 func TestStoredTextCannotControlATerminal(t *testing.T) {
 	const controls = "\x1b\a\r\x7f\u009b\u202e"
 	const text = "visible" + controls + "é\U000e0001"
-	status := admin.Status{Routes: []admin.RouteStatus{{Name: text, Source: text, Topics: []string{text}, Owner: text, LastError: text}}}
-	render := func(write func(io.Writer, admin.Status) error) string {
+	status := statusReport{Status: admin.Status{Routes: []admin.RouteStatus{{Name: text, Source: text, Topics: []string{text}, Owner: text, LastError: text}}}}
+	render := func(write func(io.Writer, statusReport) error) string {
 		var out strings.Builder
 		if err := write(&out, status); err != nil {
 			t.Fatal(err)
@@ -25,9 +25,12 @@ func TestStoredTextCannotControlATerminal(t *testing.T) {
 		return out.String()
 	}
 	render(writeStatusTable)
+	render(func(out io.Writer, _ statusReport) error {
+		return writeQuarantineTable(out, []admin.Quarantined{{Source: text, ID: text, Topic: text, Reason: text}})
+	})
 
-	var decoded admin.Status
-	if err := json.Unmarshal([]byte(render(writeStatusJSON)), &decoded); err != nil || !reflect.DeepEqual(decoded, status) {
+	var decoded statusReport
+	if err := json.Unmarshal([]byte(render(writeJSON)), &decoded); err != nil || !reflect.DeepEqual(decoded, status) {
 		t.Errorf("the JSON decodes as %+v, %v", decoded, err)
 	}
 }

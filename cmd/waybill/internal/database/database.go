@@ -5,6 +5,7 @@ package database
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"strings"
 
 	"github.com/waybill/waybill"
@@ -13,6 +14,9 @@ import (
 
 // Database is one that has been named but not yet contacted.
 type Database interface {
+	// Name tells it from other services' databases. It is the same on every host,
+	// and holds no secret.
+	Name() string
 	// MigrationSQL returns what Migrate runs, without connecting.
 	MigrationSQL() (string, error)
 	// Migrate creates or upgrades the tables.
@@ -31,15 +35,36 @@ type Conn struct {
 
 // Parse reads a database URL. Schema may be empty.
 func Parse(url, schema string) (Database, error) {
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(url), ":")
-	switch strings.ToLower(scheme) {
+	switch scheme, rest := split(url); scheme {
 	case "postgres", "postgresql":
 		return parsePostgres(rest, schema)
 	case "sqlite":
 		return parseSQLite(rest, schema)
 	}
-	return nil, errors.New("the database URL must be postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH; check --db or WAYBILL_DB")
+	return nil, errors.New("the database URL must be postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH")
 }
+
+// RelativeTo returns a URL whose file, if it names one by a relative path, is in dir.
+func RelativeTo(dir, url string) string {
+	scheme, rest := split(url)
+	if path := sqlitePath(rest); scheme == "sqlite" && namesFile(path) && !filepath.IsAbs(path) {
+		return "sqlite:" + filepath.Join(dir, path)
+	}
+	return url
+}
+
+func split(url string) (scheme, rest string) {
+	scheme, rest, _ = strings.Cut(strings.TrimSpace(url), ":")
+	return strings.ToLower(scheme), rest
+}
+
+// MayPass reports whether an error from Open can go away while the process waits.
+// A refused login can: the server may be starting, or its roles still being made.
+func MayPass(err error) bool { return errors.As(err, &passingError{}) }
+
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
 
 func explainOpen(err error) error {
 	if errors.Is(err, waybill.ErrNotMigrated) {

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,8 @@ var errPostgresURL = errors.New("the PostgreSQL URL is not valid: write postgres
 	"percent-encode any of @/?#% in the password, and check its parameters")
 
 type postgres struct {
-	config  *pgxpool.Config
-	options []pgstore.Option
+	config *pgxpool.Config
+	schema string
 }
 
 func parsePostgres(afterScheme, schema string) (Database, error) {
@@ -47,15 +48,25 @@ func parsePostgres(afterScheme, schema string) (Database, error) {
 	if !strings.Contains(afterScheme, "default_query_exec_mode=") {
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	p := postgres{config: config}
-	if schema != "" {
-		p.options = append(p.options, pgstore.Schema(schema))
+	p := postgres{config: config, schema: schema}
+	// This checks the schema's name now, and not when the server first answers.
+	if _, err := p.MigrationSQL(); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
 
+func (p postgres) Name() string {
+	conn := p.config.ConnConfig
+	name := cmp.Or(conn.Database, conn.User)
+	if schema := cmp.Or(p.schema, conn.RuntimeParams["search_path"], "public"); schema != "public" {
+		name += "-" + schema
+	}
+	return name
+}
+
 func (p postgres) MigrationSQL() (string, error) {
-	return pgstore.MigrationSQL(p.options...)
+	return pgstore.MigrationSQL(pgstore.Schema(p.schema))
 }
 
 func (p postgres) Migrate(ctx context.Context) error {
@@ -64,18 +75,24 @@ func (p postgres) Migrate(ctx context.Context) error {
 		return err
 	}
 	defer pool.Close()
-	return pgstore.Migrate(ctx, pool, p.options...)
+	return pgstore.Migrate(ctx, pool, pgstore.Schema(p.schema))
 }
 
 func (p postgres) Open(ctx context.Context) (*Conn, error) {
+	// A pooler accepts a connection, and then holds its queries while the server is down.
+	ctx, cancel := context.WithTimeout(ctx, 2*p.config.ConnConfig.ConnectTimeout)
+	defer cancel()
 	pool, err := p.connect(ctx)
 	if err != nil {
-		return nil, err
+		return nil, passingError{err}
 	}
-	store, err := pgstore.Open(ctx, pool, p.options...)
+	store, err := pgstore.Open(ctx, pool, pgstore.Schema(p.schema))
 	if err != nil {
-		pool.Close()
-		return nil, explainOpen(err)
+		go pool.Close()
+		if errors.Is(err, waybill.ErrNotMigrated) {
+			return nil, explainOpen(err)
+		}
+		return nil, passingError{err}
 	}
 	return &Conn{
 		Store: store,
@@ -87,12 +104,12 @@ func (p postgres) Open(ctx context.Context) (*Conn, error) {
 }
 
 func (p postgres) connect(ctx context.Context) (*pgxpool.Pool, error) {
-	pool, err := pgxpool.NewWithConfig(ctx, p.config.Copy())
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), p.config.Copy())
 	if err != nil {
 		return nil, err
 	}
 	if err := pool.Ping(ctx); err != nil {
-		pool.Close()
+		go pool.Close() // It waits for a server that may have stopped answering.
 		return nil, p.explainConnect(err)
 	}
 	return pool, nil
@@ -102,10 +119,10 @@ func (p postgres) connect(ctx context.Context) (*pgxpool.Pool, error) {
 func (p postgres) explainConnect(err error) error {
 	addr := net.JoinHostPort(p.config.ConnConfig.Host, strconv.Itoa(int(p.config.ConnConfig.Port)))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return fmt.Errorf("PostgreSQL at %s refused the connection (%s): check --db", addr, refusal.Message)
+		return fmt.Errorf("PostgreSQL at %s refused the connection (%s): check the database URL", addr, refusal.Message)
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		err = failure.Err
 	}
-	return fmt.Errorf("cannot reach PostgreSQL at %s (%w): check that it is running, and check --db", addr, err)
+	return fmt.Errorf("cannot reach PostgreSQL at %s (%w): check that it is running, and check the database URL", addr, err)
 }

@@ -20,10 +20,16 @@ type sqlite struct {
 
 func parseSQLite(afterScheme, schema string) (Database, error) {
 	if schema != "" {
-		return nil, errors.New("SQLite has no schemas: leave out --schema")
+		return nil, errors.New("SQLite has no schemas: leave out --schema and the schema key")
 	}
-	return sqlite{path: strings.TrimPrefix(afterScheme, "//")}, nil
+	return sqlite{path: sqlitePath(afterScheme)}, nil
 }
+
+func sqlitePath(afterScheme string) string { return strings.TrimPrefix(afterScheme, "//") }
+
+func namesFile(path string) bool { return path != "" && path != ":memory:" }
+
+func (s sqlite) Name() string { return filepath.Base(s.path) }
 
 func (sqlite) MigrationSQL() (string, error) {
 	return sqlitestore.MigrationSQL(), nil
@@ -31,7 +37,7 @@ func (sqlite) MigrationSQL() (string, error) {
 
 func (s sqlite) Migrate(ctx context.Context) error {
 	if dir := filepath.Dir(s.path); isMissing(dir) {
-		return fmt.Errorf("the directory %s does not exist: create it, or correct --db", dir)
+		return fmt.Errorf("the directory %s does not exist: create it, or correct the database URL", dir)
 	}
 	db, err := s.connect()
 	if err != nil {
@@ -42,7 +48,7 @@ func (s sqlite) Migrate(ctx context.Context) error {
 
 func (s sqlite) Open(ctx context.Context) (*Conn, error) {
 	// Connecting would create the file, and so hide a mistyped path.
-	if s.path != "" && isMissing(s.path) {
+	if namesFile(s.path) && isMissing(s.path) {
 		return nil, fmt.Errorf("%s does not exist: name the database with --db, or create it with `waybill migrate`", s.path)
 	}
 	db, err := s.connect()
@@ -63,12 +69,12 @@ func (s sqlite) Open(ctx context.Context) (*Conn, error) {
 }
 
 func (s sqlite) connect() (*sql.DB, error) {
-	if s.path == "" || s.path == ":memory:" {
+	if !namesFile(s.path) {
 		return nil, errors.New("the SQLite URL must name a file, as in sqlite:app.db")
 	}
 	db, err := sqlitestore.OpenDB(s.path)
 	if err != nil {
-		return nil, fmt.Errorf("%w; check that --db names a SQLite file that you may write", err)
+		return nil, fmt.Errorf("%w; check that the database URL names a SQLite file that you may write", err)
 	}
 	return db, nil
 }

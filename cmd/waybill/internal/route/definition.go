@@ -1,44 +1,36 @@
+// Package route describes a relay's routes as plain data.
 package route
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
+
+	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/storage"
 )
 
 // DefaultName is the name of a route that was given none.
 const DefaultName = "default"
 
-// Definition describes a route as plain data. A zero field takes the engine's
-// default.
+// Definition describes a route. A zero field takes the engine's default.
 type Definition struct {
 	Name string
 	// Topics are patterns. None means every topic.
 	Topics []string
-	// To is the sink URL.
-	To          string
-	From        Start
-	Revision    int
-	Concurrency int
-	Timeout     time.Duration
-	MaxAttempts int
-	OnDead      OnDead
-}
+	// Source is a source or hook, or empty for the messages that were enqueued here.
+	Source string
+	To     endpoint.Sink
 
-// WithSpec returns d with the name, pattern and sink of "[NAME:]PATTERN=SINK_URL".
-// The first = ends the pattern, so the URL may hold any character.
-func (d Definition) WithSpec(spec string) (Definition, error) {
-	filter, to, _ := strings.Cut(spec, "=")
-	name, pattern, named := strings.Cut(filter, ":")
-	if !named {
-		name, pattern = DefaultName, filter
-	}
-	d.Name, d.Topics, d.To = strings.TrimSpace(name), []string{strings.TrimSpace(pattern)}, to
-	if d.Name == "" || d.Topics[0] == "" || to == "" || strings.Contains(filter, "://") {
-		return Definition{}, errors.New("write [NAME:]PATTERN=SINK_URL, as in 'events:order.*=nats://localhost:4222'")
-	}
-	return d, nil
+	From                     Start
+	Revision                 int
+	Concurrency              int
+	Rate                     float64
+	Timeout                  time.Duration
+	MaxAttempts              int
+	FirstPause, LongestPause time.Duration
+	OnDead                   OnDead
 }
 
 // Start says where in the log a new route begins.
@@ -50,12 +42,6 @@ const (
 	FromNow    Start = "now"
 )
 
-// UnmarshalText accepts "oldest" or "now".
-func (s *Start) UnmarshalText(text []byte) error { return choose(s, text, FromOldest, FromNow) }
-
-// MarshalText returns the word.
-func (s Start) MarshalText() ([]byte, error) { return []byte(s), nil }
-
 // OnDead says what a dead message does to the later ones with its key.
 type OnDead string
 
@@ -65,17 +51,42 @@ const (
 	Skip  OnDead = "skip"
 )
 
-// UnmarshalText accepts "block" or "skip".
-func (o *OnDead) UnmarshalText(text []byte) error { return choose(o, text, Block, Skip) }
+// Setting is both a route's key in the config file and, with dashes for its
+// underscores, a flag.
+type Setting struct {
+	Key   string
+	Value setting.Value
+	Help  string
+}
 
-// MarshalText returns the word.
-func (o OnDead) MarshalText() ([]byte, error) { return []byte(o), nil }
-
-func choose[Word ~string](into *Word, text []byte, one, other Word) error {
-	word := Word(strings.ToLower(string(text)))
-	if word != one && word != other {
-		return fmt.Errorf("must be %s or %s", one, other)
+// Settings returns the settings that write to d.
+func (d *Definition) Settings() []Setting {
+	return []Setting{
+		{"from", setting.Choice(&d.From, FromOldest, FromNow), "where a new route starts if the log is not empty"},
+		{"revision", setting.Count(&d.Revision, setting.NoLimit), "raise it to change a route's pattern (default 1)"},
+		{"concurrency", setting.Count(&d.Concurrency, 10_000), "sends at once on each route (default: what suits the sink)"},
+		{"rate", setting.PerSecond(&d.Rate), "the most sends a second on each route (default: no limit)"},
+		{"timeout", setting.Period(&d.Timeout, setting.Day), "how long one send may take (default 30s)"},
+		{"max_attempts", setting.Count(&d.MaxAttempts, setting.NoLimit), "failed attempts before a message is dead (default 20)"},
+		{"on_dead", setting.Choice(&d.OnDead, Block, Skip), "whether a dead message holds back its key (default block)"},
 	}
-	*into = word
-	return nil
+}
+
+// WithSpec returns d with the name, pattern and sink of "[NAME:]PATTERN=SINK_URL".
+// The first = ends the pattern, so the URL may hold any character.
+func (d Definition) WithSpec(spec string) (_ Definition, err error) {
+	filter, to, _ := strings.Cut(spec, "=")
+	name, pattern, named := strings.Cut(filter, ":")
+	if !named {
+		name, pattern = DefaultName, filter
+	}
+	d.Name, d.Topics = strings.TrimSpace(name), []string{strings.TrimSpace(pattern)}
+	if d.Name == "" || d.Topics[0] == "" || to == "" || strings.Contains(filter, "://") {
+		return Definition{}, errors.New("write [NAME:]PATTERN=SINK_URL, as in 'events:order.*=nats://localhost:4222'")
+	}
+	if err := storage.CheckName("route", d.Name); err != nil {
+		return Definition{}, err
+	}
+	d.To, err = endpoint.ParseSink(to)
+	return d, err
 }

@@ -1,4 +1,4 @@
-package sink
+package endpoint
 
 import (
 	"errors"
@@ -13,20 +13,31 @@ import (
 	"github.com/waybill/waybill/transport/natsjs"
 )
 
-func parseNATS(parsed *url.URL) (Opener, error) {
-	const form = "write nats://[USER:PASSWORD@ or TOKEN@]HOST[:PORT]"
-	switch {
-	case parsed.RawQuery != "":
-		return nil, errors.New("the NATS URL has an unknown parameter; it takes none: " + form)
-	case parsed.Hostname() == "":
-		return nil, errors.New("the NATS URL has no host: " + form)
-	case strings.Trim(parsed.Path, "/") != "" || parsed.Fragment != "":
-		return nil, errors.New("the NATS URL takes no path, because a message's topic is its subject: " + form)
+func natsSink(server *url.URL) (Sink, error) {
+	if _, err := natsParameters(server); err != nil {
+		return nil, err
 	}
-	return func(env Env) (waybill.Sink, func(), error) { return openNATS(parsed, env) }, nil
+	return func(env Env) (waybill.Sink, func(), error) {
+		js, err := connectNATS(server, env)
+		if err != nil {
+			return nil, nil, err
+		}
+		return natsjs.NewSink(js), js.Conn().Close, nil
+	}, nil
 }
 
-func openNATS(server *url.URL, env Env) (waybill.Sink, func(), error) {
+func natsParameters(server *url.URL, known ...string) (url.Values, error) {
+	const form = "write nats://[USER:PASSWORD@ or TOKEN@]HOST[:PORT]"
+	switch {
+	case server.Hostname() == "":
+		return nil, errors.New("the NATS URL has no host: " + form)
+	case strings.Trim(server.Path, "/") != "" || server.Fragment != "":
+		return nil, errors.New("the NATS URL takes no path, because a message's topic is its subject: " + form)
+	}
+	return parameters(server, known...)
+}
+
+func connectNATS(server *url.URL, env Env) (jetstream.JetStream, error) {
 	logger := env.Logger.With("nats", server.Host)
 	conn, err := nats.Connect("nats://"+server.Host,
 		natsCredentials(server.User),
@@ -43,15 +54,13 @@ func openNATS(server *url.URL, env Env) (waybill.Sink, func(), error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("server error", "error", err) }),
 	)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	// The sink awaits acknowledgements itself, for as long as the route's time-out.
 	js, err := jetstream.New(conn)
 	if err != nil {
 		conn.Close()
-		return nil, nil, err
 	}
-	return natsjs.NewSink(js), conn.Close, nil
+	return js, err
 }
 
 // natsCredentials keeps secrets out of the URL that the client holds and reports.

@@ -1,4 +1,4 @@
-package cli
+package service
 
 import (
 	"log/slog"
@@ -16,14 +16,11 @@ func TestATakenAdminAddressIsAnErrorOnlyIfItWasChosen(t *testing.T) {
 	var log strings.Builder
 	logger := slog.New(slog.NewTextHandler(&log, nil))
 
-	admin := adminAddr{addr: taken.Addr().String()}
-	if _, err := admin.serve(logger); err != nil || !strings.Contains(log.String(), "level=WARN") {
+	addr := taken.Addr().String()
+	if _, err := serveAdmin("", addr, logger); err != nil || !strings.Contains(log.String(), "level=WARN") {
 		t.Errorf("the default address gave %v, and logged %q", err, log.String())
 	}
-	if err := admin.Set(admin.addr); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := admin.serve(logger); err == nil || !strings.Contains(err.Error(), "--admin") {
+	if _, err := serveAdmin(addr, "", logger); err == nil || !strings.Contains(err.Error(), "--admin") {
 		t.Errorf("a chosen address gave %v", err)
 	}
 }

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/cmd/waybill/internal/config"
+)
+
+func configCommand() *cobra.Command {
+	return group("config", "Work with the config file", configCheckCommand())
+}
+
+func configCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Check a config file, without connecting to anything",
+		Long:  "Check a config file, with its variables and secret files, without connecting to anything.",
+		Args:  cobra.ArbitraryArgs,
+	}
+	s := addSettings(cmd)
+	strict := cmd.Flags().Bool("strict", false, "fail on a warning too")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 && !s.given("config") {
+			if err := cmd.Flags().Set("config", args[0]); err != nil {
+				return err
+			}
+		} else if len(args) > 0 || !s.hasFile() {
+			return usageError(cmd, "name one file to check")
+		}
+		c, err := s.loadAll()
+		if err != nil {
+			return err
+		}
+		warnings, err := checkRunnable(s, c)
+		if err != nil {
+			return err
+		}
+		for _, warning := range warnings {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(warning))
+		}
+		if *strict && len(warnings) > 0 {
+			return errors.New("the file has warnings, and --strict allows none")
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "The file is valid: %s, %s and %s.\n",
+			counted(len(c.Hooks), "hook"), counted(len(c.Sources), "source"), counted(len(c.Routes), "route"))
+		return err
+	}
+	return cmd
+}
+
+// checkRunnable only warns of what run's flags can supply.
+func checkRunnable(s *settings, c config.Config) (warnings []string, err error) {
+	warnings = warningsOf(c)
+	if _, err := s.databaseOf(c); err != nil && c.DB != "" {
+		return nil, err
+	} else if err != nil {
+		warnings = append(warnings, err.Error())
+	}
+	if err := checkWork(c); errors.Is(err, errNoListen) || errors.Is(err, errNoWork) {
+		warnings = append(warnings, err.Error())
+	} else if err != nil {
+		return nil, err
+	}
+	return warnings, nil
+}

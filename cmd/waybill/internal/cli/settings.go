@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/cmd/waybill/internal/config"
+	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/cmd/waybill/internal/route"
+)
+
+// localFile is the database when none is named.
+const localFile = "waybill.db"
+
+// settings combine a command's flags with the config file and the environment, in
+// that order of precedence. A flag has the name of the key that it overrides.
+type settings struct {
+	cmd           *cobra.Command
+	path          string
+	flags         config.Config
+	routeDefaults route.Definition
+}
+
+// addSettings gives a command --config, --db and --schema.
+func addSettings(cmd *cobra.Command) *settings {
+	s := &settings{cmd: cmd}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&s.path, "config", "", "the YAML config `FILE` (default $WAYBILL_CONFIG)")
+	// WAYBILL_DB is not the flag's default, because help would print its password.
+	flags.StringVar(&s.flags.DB, "db", "", "the database's `URL`: postgres://… or sqlite:PATH (default: the config file's, $WAYBILL_DB or sqlite:"+localFile+")")
+	flags.StringVar(&s.flags.Schema, "schema", "", "the `NAME` of the PostgreSQL schema with Waybill's tables (default: the connection's own)")
+	return s
+}
+
+// An empty flag counts as given, so that an unset shell variable is an error and not
+// a switch to the local file.
+func (s *settings) given(flag string) bool { return s.cmd.Flags().Changed(flag) }
+
+func (s *settings) hasFile() bool { return s.given("config") || os.Getenv("WAYBILL_CONFIG") != "" }
+
+// isLocal reports whether the user chose no database, and so gets the local file.
+func (s *settings) isLocal() bool {
+	return !s.hasFile() && !s.given("db") && os.Getenv("WAYBILL_DB") == ""
+}
+
+// load returns the database's settings and those of the given top-level keys, so
+// that a command needs no secret that it does not use.
+func (s *settings) load(keys ...string) (config.Config, error) {
+	return s.loadWhere(func(key string) bool { return key == "db" || key == "schema" || slices.Contains(keys, key) })
+}
+
+func (s *settings) loadAll() (config.Config, error) {
+	return s.loadWhere(func(string) bool { return true })
+}
+
+func (s *settings) loadWhere(wanted func(key string) bool) (c config.Config, err error) {
+	if s.given("config") && s.path == "" {
+		return c, usageError(s.cmd, "--config needs a value")
+	}
+	if s.hasFile() {
+		c, err = config.Load(cmp.Or(s.path, os.Getenv("WAYBILL_CONFIG")), config.Options{
+			Wanted:        func(key string) bool { return wanted(key) && !s.given(key) },
+			RouteDefaults: s.routeDefaults,
+		})
+	}
+	c.DB, c.Schema, c.Spool = cmp.Or(s.flags.DB, c.DB), cmp.Or(s.flags.Schema, c.Schema), cmp.Or(s.flags.Spool, c.Spool)
+	c.Listen, c.Admin, c.Grace = cmp.Or(s.flags.Listen, c.Listen), cmp.Or(s.flags.Admin, c.Admin), cmp.Or(s.flags.Grace, c.Grace)
+	if !s.given("db") {
+		c.DB = cmp.Or(c.DB, os.Getenv("WAYBILL_DB"))
+	}
+	if s.isLocal() {
+		c.DB = "sqlite:" + localFile
+	}
+	return c, err
+}
+
+func (s *settings) databaseOf(c config.Config) (database.Database, error) {
+	if c.DB == "" && !s.given("db") {
+		return nil, errors.New("the config file names no database: give it a db key, or use --db or WAYBILL_DB")
+	}
+	return database.Parse(c.DB, c.Schema)
+}
+
+func (s *settings) database() (database.Database, error) {
+	c, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	return s.databaseOf(c)
+}
+
+// withDatabase calls use while the command's database is open.
+func (s *settings) withDatabase(use func(*database.Conn) error) error {
+	c, err := s.load()
+	if err != nil {
+		return err
+	}
+	return s.withDatabaseOf(c, use)
+}
+
+// withDatabaseOf is withDatabase for a command that has loaded its settings.
+func (s *settings) withDatabaseOf(c config.Config, use func(*database.Conn) error) error {
+	db, err := s.databaseOf(c)
+	if err != nil {
+		return err
+	}
+	conn, err := db.Open(s.cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(conn)
+}
+
+func (s *settings) withAdmin(use func(*admin.Admin) error) error {
+	return s.withDatabase(func(conn *database.Conn) error { return use(admin.New(conn.Store)) })
+}

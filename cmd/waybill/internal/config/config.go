@@ -1,0 +1,152 @@
+// Package config reads the YAML file that describes a deployment. Its errors give
+// the file and line, and never quote a value, which may be a secret.
+package config
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
+	"github.com/waybill/waybill/cmd/waybill/internal/route"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+)
+
+// Config is a deployment's settings. A zero field takes its default.
+type Config struct {
+	DB, Schema string
+	// Spool is a directory.
+	Spool string
+	// Listen and Admin are addresses, or [setting.Off].
+	Listen, Admin string
+	Grace         time.Duration
+	Limits        Limits
+	Hooks         []callback.Hook
+	Sources       []Source
+	Routes        []route.Definition
+	// Warnings are what is allowed, but is more often a mistake.
+	Warnings []string
+}
+
+// Limits are those that all hooks share.
+type Limits struct {
+	SpoolBytes, MemoryBytes   int64
+	ReadTimeout, StoreTimeout time.Duration
+}
+
+// Source is a broker to read into the inbox.
+type Source struct {
+	Name string
+	From endpoint.Source
+}
+
+// Options say how a file combines with the command line.
+type Options struct {
+	// Wanted reports whether to read a top-level key; nil wants all. The variables and
+	// secret files under the others need not exist.
+	Wanted func(key string) bool
+	// RouteDefaults has the settings for routes that do not give their own.
+	RouteDefaults route.Definition
+}
+
+// Load reads and checks a file, without contacting anything. If the file can be read
+// but has mistakes, the error is [Problems].
+func Load(path string, options Options) (Config, error) {
+	root, err := parseFile(path)
+	if err != nil {
+		return Config{}, err
+	}
+	var c Config
+	keys := c.keys(options.RouteDefaults)
+	for key := range keys {
+		if options.Wanted != nil && !options.Wanted(key) {
+			keys[key] = func(value) {}
+		}
+	}
+	root.mapping(keys)
+	if root.file.isSound() {
+		c.checkTogether(root)
+	}
+	if !root.file.isSound() {
+		return Config{}, root.file.sortedProblems()
+	}
+	c.Warnings = c.warnings(root)
+	return c, nil
+}
+
+func (c *Config) keys(routeDefaults route.Definition) keys {
+	return keys{
+		"db":     c.readDB,
+		"schema": text(&c.Schema),
+		"spool":  filePath(&c.Spool),
+		"listen": parsed(setting.Address(&c.Listen)),
+		"admin":  parsed(setting.Address(&c.Admin)),
+		"grace":  parsed(setting.Period(&c.Grace, setting.Day)),
+		"limits": nested(keys{
+			"spool_bytes":   parsed(setting.Size(&c.Limits.SpoolBytes)),
+			"memory_bytes":  parsed(setting.Size(&c.Limits.MemoryBytes)),
+			"read_timeout":  parsed(setting.Period(&c.Limits.ReadTimeout, time.Hour)),
+			"store_timeout": parsed(setting.Period(&c.Limits.StoreTimeout, time.Hour)),
+		}),
+		"hooks":   named("hook", func(name string, v value) { c.Hooks = append(c.Hooks, readHook(name, v)) }),
+		"sources": named("source", func(name string, v value) { c.Sources = append(c.Sources, readSource(name, v)) }),
+		"routes":  named("route", func(name string, v value) { c.Routes = append(c.Routes, readRoute(name, v, routeDefaults)) }),
+	}
+}
+
+func (c *Config) readDB(v value) {
+	checked(func(url string) error {
+		c.DB = database.RelativeTo(v.file.dir, url)
+		_, err := database.Parse(c.DB, "")
+		return err
+	})(v)
+}
+
+func (c *Config) checkTogether(root value) {
+	if c.DB != "" && c.Schema != "" {
+		if _, err := database.Parse(c.DB, c.Schema); err != nil {
+			root.at("schema").reject(err)
+		}
+	}
+	for _, source := range c.Sources {
+		if c.hasHook(source.Name) {
+			root.at("sources", source.Name).fail("has the same name as a hook, so a route could not tell them apart")
+		}
+	}
+	c.checkMemory(root)
+}
+
+func (c *Config) hasHook(name string) bool {
+	return slices.ContainsFunc(c.Hooks, func(hook callback.Hook) bool { return hook.Name == name })
+}
+
+// warnings are not errors, because another process on the database may be the one to
+// fill a source or to route it.
+func (c *Config) warnings(root value) (warnings []string) {
+	var declared []string
+	routed := map[string]bool{}
+	for _, r := range c.Routes {
+		routed[r.Source] = true
+	}
+	note := func(section, name string) {
+		declared = append(declared, name)
+		if !routed[name] {
+			warnings = append(warnings, root.at(section, name).describe("is the source of no route here, so its messages are only stored"))
+		}
+	}
+	for _, hook := range c.Hooks {
+		note("hooks", hook.Name)
+	}
+	for _, source := range c.Sources {
+		note("sources", source.Name)
+	}
+	for _, r := range c.Routes {
+		if r.Source != "" && !slices.Contains(declared, r.Source) {
+			warnings = append(warnings, root.at("routes", r.Name, "source").describe("names no hook or source in this file; "+
+				cmp.Or(didYouMean(r.Source, declared), "the route gets nothing unless another process fills it")))
+		}
+	}
+	return warnings
+}

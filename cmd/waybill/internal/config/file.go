@@ -1,0 +1,137 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sort"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 1 << 20
+
+// file is one being read.
+type file struct {
+	// name is the path as the user gave it, and dir is where relative paths start.
+	name, dir string
+	problems  []problem
+	// lines has the line of each key that has been met, by its path.
+	lines map[string]int
+}
+
+// parseFile returns the file's one document.
+func parseFile(path string) (value, error) {
+	content, err := readText(path)
+	if err != nil {
+		if strings.Contains(path, "://") {
+			return value{}, errors.New("--config takes the path of a file, not a URL")
+		}
+		return value{}, fmt.Errorf("cannot read the config file %s: %w", path, err)
+	}
+	f := &file{name: path, dir: filepath.Dir(path), lines: map[string]int{}}
+	documents, err := parseYAML(content)
+	switch {
+	case err != nil:
+		line, text := locate(content, err)
+		value{file: f, line: line}.fail(explainSyntax(err, text))
+	case len(documents) == 0:
+		value{file: f, line: 1}.fail("the file holds no settings")
+	case len(documents) > 1:
+		value{file: f, line: documents[1].Line}.fail("a second YAML document begins here; remove the --- before it")
+	default:
+		return value{file: f, node: documents[0], line: documents[0].Line}, nil
+	}
+	return value{}, f.sortedProblems()
+}
+
+// readText obeys and removes a byte order mark. Its errors leave out the path.
+func readText(path string) ([]byte, error) {
+	opened, err := os.Open(path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	defer opened.Close()
+	content, err := io.ReadAll(io.LimitReader(opened, maxFileBytes+1))
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	if len(content) > maxFileBytes {
+		return nil, errors.New("it is over the limit of 1 MiB")
+	}
+	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return content, err
+}
+
+func withoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
+}
+
+// parseYAML returns the documents that are not empty.
+func parseYAML(content []byte) (documents []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if root := document.Content[0]; !isNull(root) {
+			documents = append(documents, root)
+		}
+	}
+}
+
+// locate returns the first line by which the file fails in the same way. The parser's
+// own line is where the enclosing block began, and some of its errors have none.
+func locate(content []byte, failure error) (line int, text string) {
+	lines := bytes.SplitAfter(content, []byte("\n"))
+	index := sort.Search(len(lines)-1, func(i int) bool {
+		_, err := parseYAML(bytes.Join(lines[:i+1], nil))
+		return err != nil && causeOf(err) == causeOf(failure)
+	})
+	return index + 1, string(lines[index])
+}
+
+var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+func causeOf(err error) string { return parserPrefix.ReplaceAllString(err.Error(), "") }
+
+var (
+	tabIndent        = regexp.MustCompile(`^ *\t`)
+	unquotedStar     = regexp.MustCompile(`(^|[\s\[,])\*`)
+	unquotedVariable = regexp.MustCompile(`[\[{,]([^"']*[\s\[,])?[^"'\s]*\$\{`)
+	unquotedColon    = regexp.MustCompile(`: +[^"'{\[\s]\S*:(\s|$)`)
+)
+
+func explainSyntax(err error, line string) string {
+	switch cause := causeOf(err); {
+	case strings.Contains(cause, "UTF-8") || strings.Contains(cause, "Unicode") || strings.Contains(cause, "control characters"):
+		return "this line is not UTF-8 text; save the file as UTF-8"
+	case tabIndent.MatchString(line):
+		return "this line is indented with a tab, which YAML forbids; use spaces"
+	case strings.Contains(line, "\u00a0"):
+		return "this line has a no-break space; use ordinary spaces"
+	// The parser's message would quote the rest of the value.
+	case strings.Contains(cause, "anchor") || unquotedStar.MatchString(line) && strings.Contains(cause, "alphabetic"):
+		return `a value that starts with * refers to a YAML anchor, and there is no such anchor; put it in quotes, as in "*"`
+	case unquotedVariable.MatchString(line):
+		return `between brackets or braces a variable needs quotes, as in ["${NAME}"]`
+	case unquotedColon.MatchString(line):
+		return `a value that ends in a colon needs quotes, as in "stdout:"`
+	default:
+		return "this is not valid YAML (" + cause + "); check the indentation, quotes and brackets"
+	}
+}

@@ -1,0 +1,66 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
+	"github.com/waybill/waybill/cmd/waybill/internal/route"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+func readSource(name string, v value) Source {
+	source := Source{Name: name}
+	v.mapping(keys{"url": checked(func(url string) (err error) {
+		source.From, err = endpoint.ParseSource(url)
+		return err
+	})}, "url")
+	return source
+}
+
+func readRoute(name string, v value, d route.Definition) route.Definition {
+	d.Name = name
+	known := keys{
+		"to": checked(func(url string) (err error) {
+			d.To, err = endpoint.ParseSink(url)
+			return err
+		}),
+		"topics": list(checked(func(pattern string) error {
+			d.Topics = append(d.Topics, strings.TrimSpace(pattern))
+			return checkPattern(pattern)
+		})),
+		"source": checked(func(source string) error {
+			d.Source = source
+			return storage.CheckName("source", source)
+		}),
+		"backoff": func(v value) { readBackoff(v, &d) },
+	}
+	for _, s := range d.Settings() {
+		known[s.Key] = parsed(s.Value)
+	}
+	v.mapping(known, "to")
+	return d
+}
+
+func checkPattern(pattern string) error {
+	if (waybill.Message{Topic: pattern}).Validate() != nil {
+		return errors.New("a pattern must be 1 to 255 bytes of text")
+	}
+	// As one pattern, "a.*, b.*" would quietly match nothing.
+	if strings.Contains(pattern, ", ") || strings.Contains(pattern, "*,") {
+		return errors.New("write several patterns as a list, such as [order.*, user.*]")
+	}
+	return nil
+}
+
+func readBackoff(v value, d *route.Definition) {
+	v.mapping(keys{
+		"first":   parsed(setting.Period(&d.FirstPause, 30*setting.Day)),
+		"longest": parsed(setting.Period(&d.LongestPause, 30*setting.Day)),
+	}, "first", "longest")
+	if d.LongestPause != 0 && d.LongestPause < d.FirstPause {
+		v.at("longest").fail("must be no shorter than first")
+	}
+}
