@@ -1,0 +1,49 @@
+package rabbitmq
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/waybill/waybill"
+)
+
+// isTooLarge reads the text, because the code alone has other meanings.
+func isTooLarge(reason *amqp.Error) bool {
+	return reason.Code == amqp.PreconditionFailed && strings.Contains(reason.Reason, "message size")
+}
+
+// mayBlameOneMessage reports whether the broker closed a channel for something that
+// can differ between messages, such as a size or a topic permission.
+func mayBlameOneMessage(reason *amqp.Error) bool {
+	return reason.Server && (reason.Code == amqp.PreconditionFailed || reason.Code == amqp.AccessRefused)
+}
+
+func tooLargeError(reason *amqp.Error) error {
+	return waybill.Permanent(fmt.Errorf("the payload is over RabbitMQ's max_message_size: %w", reason))
+}
+
+func (p *publisher) unroutableError(routingKey, reply string) error {
+	advice := fmt.Sprintf("bind one to the exchange %q", p.exchange)
+	if p.exchange == "" {
+		advice = "declare a queue of that name, or publish to an exchange"
+	}
+	return p.broker.unavailable("publish to", fmt.Errorf("no queue takes the routing key %q (%s); %s", routingKey, reply, advice))
+}
+
+func (p *publisher) nackError(routingKey string) error {
+	return p.broker.unavailable("publish to", fmt.Errorf("a queue for the routing key %q refused the message; it is full or failing", routingKey))
+}
+
+// failure classifies the loss of a channel or of its connection.
+func (p *publisher) failure(ctx context.Context, cause error) error {
+	if alarm := p.alarm.Load(); alarm != nil {
+		return p.broker.unavailable("publish to", fmt.Errorf("it blocks publishers because it is %s", *alarm))
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("no confirm from RabbitMQ at %s: %w", p.broker.addr, ctx.Err())
+	}
+	return p.broker.unavailable("publish to", cause)
+}

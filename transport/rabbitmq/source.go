@@ -1,0 +1,179 @@
+package rabbitmq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/transport/internal/handover"
+)
+
+const (
+	defaultPrefetch = 500
+	maxBatchBytes   = 8 << 20
+	// A reader waits this long for another consumer to leave before it complains.
+	turnTimeout      = 5 * time.Second
+	turnPollInterval = 50 * time.Millisecond
+)
+
+// Source reads a classic or quorum queue.
+type Source struct {
+	broker   *broker
+	queue    string
+	prefetch int
+}
+
+// SourceOption configures a [Source].
+type SourceOption func(*Source)
+
+// Prefetch sets how many messages the source holds in memory at most, from 1 to
+// 65,535. The default is 500. Lower it if payloads are large.
+func Prefetch(messages int) SourceOption { return func(s *Source) { s.prefetch = messages } }
+
+// NewSource returns a source that reads the queue, as its only consumer. The url and
+// config are as for [NewSink]. Each call to Receive has a connection of its own.
+//
+// A queue gives a message no identity. So one that was published without a message
+// id gets a new id on each delivery, and an inbox cannot tell its repeats.
+func NewSource(url, queue string, config amqp.Config, options ...SourceOption) (*Source, error) {
+	b, err := newBroker(url, config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{broker: b, queue: queue, prefetch: defaultPrefetch}
+	for _, option := range options {
+		option(s)
+	}
+	if queue == "" || len(queue) > maxShortStringBytes {
+		return nil, fmt.Errorf("the name of the queue is %d bytes; it must be 1 to %d", len(queue), maxShortStringBytes)
+	}
+	if s.prefetch < 1 || s.prefetch > math.MaxUint16 {
+		return nil, fmt.Errorf("the prefetch is %d; it must be 1 to %d", s.prefetch, math.MaxUint16)
+	}
+	return s, nil
+}
+
+// Receive implements [waybill.Source].
+func (s *Source) Receive(ctx context.Context, receiver waybill.Receiver) error {
+	err := s.receive(ctx, receiver)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // What fails because of a stop is no failure.
+	}
+	return err
+}
+
+func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
+	conn, err := s.broker.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	// A stop leaves a moment for the last acknowledgements.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(goodbyeTimeout, conn.abort) })()
+
+	channel, err := conn.Channel()
+	if err != nil {
+		return s.readError(err)
+	}
+	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
+	defer func() {
+		// Closing the connection alone could overtake the acknowledgements.
+		defer time.AfterFunc(goodbyeTimeout, conn.abort).Stop()
+		_ = channel.Close()
+	}()
+	deliveries, err := s.consume(ctx, channel)
+	if err != nil {
+		return s.readError(err)
+	}
+	for ctx.Err() == nil {
+		batch, tags := gather(ctx, deliveries)
+		switch {
+		case channel.IsClosed():
+			// What was read ahead is back in the queue, and may be with another reader.
+			return s.readError(closeReason(closed))
+		case len(batch) == 0:
+			return s.readError(errors.New("the queue was deleted, or its node is down"))
+		}
+		err := handover.Offer(ctx, receiver, batch, func(_, to int) error {
+			const andAllBefore = true
+			return s.readError(channel.Ack(tags[to-1], andAllBefore))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Source) consume(ctx context.Context, channel *amqp.Channel) (<-chan amqp.Delivery, error) {
+	if err := s.awaitTurn(ctx, channel); err != nil {
+		return nil, err
+	}
+	if err := channel.Qos(s.prefetch, 0, false); err != nil {
+		return nil, err
+	}
+	const autoAck, exclusive = false, true
+	deliveries, err := channel.Consume(s.queue, "", autoAck, exclusive, false, false, nil)
+	if err != nil {
+		return nil, err
+	}
+	// The client hands over one at a time, which hides how many have arrived. The
+	// broker sends no more than there is room for here.
+	arrived := make(chan amqp.Delivery, s.prefetch)
+	go func() {
+		defer close(arrived)
+		for delivery := range deliveries {
+			arrived <- delivery
+		}
+	}()
+	return arrived, nil
+}
+
+// awaitTurn waits until the queue has no consumer. Until the broker sees that a
+// killed reader has gone, it keeps that reader's messages and would send later ones.
+// An exclusive consumer is no answer by itself, as quorum queues ignore the flag.
+func (s *Source) awaitTurn(ctx context.Context, channel *amqp.Channel) error {
+	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
+	defer cancel()
+	for {
+		queue, err := channel.QueueDeclarePassive(s.queue, true, false, false, false, nil)
+		if err != nil || queue.Consumers == 0 {
+			return err
+		}
+		select {
+		case <-time.After(turnPollInterval):
+		case <-ctx.Done():
+			return errors.New("it has another consumer, and order needs there to be only one")
+		}
+	}
+}
+
+// gather waits for a delivery and adds those that have arrived behind it. It returns
+// none if ctx or the deliveries have ended.
+func gather(ctx context.Context, deliveries <-chan amqp.Delivery) (batch []waybill.Message, tags []uint64) {
+	for bytes := 0; len(batch) == 0 || len(deliveries) > 0 && bytes < maxBatchBytes; {
+		select {
+		case delivery, open := <-deliveries:
+			if !open {
+				return batch, tags
+			}
+			batch, tags = append(batch, decode(&delivery)), append(tags, delivery.DeliveryTag)
+			bytes += len(delivery.Body)
+		case <-ctx.Done():
+			return nil, nil
+		}
+	}
+	return batch, tags
+}
+
+func (s *Source) readError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return s.broker.unavailable(fmt.Sprintf("read the queue %q of", s.queue), err)
+}

@@ -1,0 +1,65 @@
+package redisstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/waybill/waybill"
+)
+
+// smallestBulkLimit is the least that the server's limits on a value can be set to.
+const smallestBulkLimit = 1 << 20
+
+var errNoID = errors.New("the server returned no entry id")
+
+// isReply reports whether err is the server's answer, and not the lack of one.
+func isReply(err error) bool { return errors.As(err, new(redis.Error)) }
+
+// failure classifies an error. Redis does not look inside an entry, so a refusal is
+// never about one message: it is out of memory, read-only, loading or misconfigured.
+func failure(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("no answer from Redis: %w", ctx.Err())
+	}
+	return waybill.Unavailable(fmt.Errorf("write to Redis: %w", err))
+}
+
+func (s *Sink) addError(ctx context.Context, msg *waybill.Message, err error) error {
+	advice := ""
+	if s.deduplicate && redis.HasErrorPrefix(err, "Invalid stream ID") {
+		advice = " (deduplication needs Redis 8.6)"
+	}
+	return failure(ctx, fmt.Errorf("XADD to %.255q%s: %w", msg.Address(), advice, cmp.Or(err, errNoID)))
+}
+
+// sizeError returns an error if msg failed for its size. The server hangs up on such
+// a message, usually before its reason can be read, so this asks for its limits.
+func (s *Sink) sizeError(ctx context.Context, msg *waybill.Message, cause error) error {
+	size := len(msg.Payload)
+	if size <= smallestBulkLimit {
+		return nil
+	}
+	for _, setting := range []string{"proto-max-bulk-len", "client-query-buffer-limit"} {
+		// Where CONFIG is forbidden or the server is down, the limit stays unknown.
+		limit, err := strconv.Atoi(s.client.ConfigGet(ctx, setting).Val()[setting])
+		if err != nil {
+			break
+		}
+		if size > limit {
+			return waybill.Permanent(fmt.Errorf("the payload is %d bytes; Redis's %s is %d", size, setting, limit))
+		}
+	}
+	if redis.HasErrorPrefix(cause, "Protocol error: invalid bulk length") {
+		return waybill.Permanent(fmt.Errorf("the payload is %d bytes, over Redis's proto-max-bulk-len: %w", size, cause))
+	}
+	if !isReply(cause) && s.client.Ping(ctx).Err() == nil {
+		// This is no outage, so it must not hold back other keys.
+		return fmt.Errorf("the Redis server is up, but did not take a payload of %d bytes: %w", size, cause)
+	}
+	return nil
+}
