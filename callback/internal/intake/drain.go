@@ -20,8 +20,9 @@ func (l *lane) drain(ctx context.Context) {
 			}
 			continue
 		}
-		more, err := l.movePage(ctx, storage.CallTimeout)
-		if err == nil && !more {
+		// The first page may meet a database that is still down, so nobody waits for it.
+		err := l.movePage(ctx, storage.CallTimeout)
+		if err == nil {
 			err = l.catchUp(ctx)
 		}
 		if err == nil || ctx.Err() != nil {
@@ -34,25 +35,28 @@ func (l *lane) drain(ctx context.Context) {
 	}
 }
 
-// catchUp holds new calls back while it moves the last few. Otherwise steady traffic
-// would keep the spool from ever being empty.
+// catchUp takes turns with new calls, a page for each batch. If they ran freely, steady
+// traffic could keep the spool from ever being empty, or even fill it.
 func (l *lane) catchUp(ctx context.Context) error {
-	l.turn.Lock()
-	defer l.turn.Unlock()
-	_, err := l.movePage(ctx, l.patience)
-	if l.queue.Empty() {
-		l.logger.Info("the spool is empty, so calls go to the database again")
+	for !l.queue.Empty() {
+		l.turn <- struct{}{}
+		err := l.movePage(ctx, l.patience)
+		<-l.turn
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	l.logger.Info("the spool is empty, so calls go to the database again")
+	return nil
 }
 
-func (l *lane) movePage(ctx context.Context, timeout time.Duration) (more bool, err error) {
+func (l *lane) movePage(ctx context.Context, timeout time.Duration) error {
 	page, err := l.queue.Front(batchBounds)
-	if err != nil || len(page.Calls) == 0 {
-		return false, err
+	if err != nil {
+		return err
 	}
 	if err := l.attempt(ctx, timeout, page.Calls); err != nil {
-		return false, err
+		return err
 	}
-	return page.Full, l.queue.Remove(page)
+	return l.queue.Remove(page)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -41,8 +40,9 @@ type lane struct {
 	queue   *spool.Queue // Nil without a spool.
 	caps    spool.Caps
 	spooled wake.Signal
-	// turn is held to store a batch, and by the drain to hold new calls back.
-	turn sync.Mutex
+	// turn is held to store a batch, and by the drain to hold new calls back. Unlike
+	// a mutex, it is first come, first served.
+	turn chan struct{}
 
 	lossWarning, drainWarning rate.Sometimes
 }
@@ -55,7 +55,8 @@ type ticket struct {
 
 func newLane(closing <-chan struct{}, write writeFunc, patience time.Duration, logger *slog.Logger) *lane {
 	return &lane{
-		write: write, patience: patience, logger: logger, tickets: make(chan ticket), closing: closing,
+		write: write, patience: patience, logger: logger, closing: closing,
+		tickets: make(chan ticket), turn: make(chan struct{}, 1),
 		lossWarning: rate.Sometimes{Interval: warnInterval}, drainWarning: rate.Sometimes{Interval: warnInterval},
 	}
 }
@@ -109,8 +110,8 @@ func (l *lane) gather(first ticket) []ticket {
 
 // store returns a result per call. While anything is spooled, calls go behind it.
 func (l *lane) store(calls []storage.Callback, waitingSince time.Time) []error {
-	l.turn.Lock()
-	defer l.turn.Unlock()
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
 	if l.queue == nil || l.queue.Empty() {
 		// Time spent behind the last batch counts, but the database always gets a chance.
 		err := l.attempt(context.Background(), max(l.patience-time.Since(waitingSince), l.patience/4), calls)

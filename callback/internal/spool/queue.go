@@ -117,14 +117,12 @@ func (q *Queue) Append(calls []storage.Callback, caps Caps) []error {
 // Page is the calls at the front of a queue.
 type Page struct {
 	Calls []storage.Callback
-	// Full means that the page reached its bounds, so more may follow.
-	Full bool
-	last int64
+	last  int64
 }
 
 var errPageFull = errors.New("the page is full")
 
-// Front returns the oldest calls, and leaves them in the queue.
+// Front returns the oldest calls of a queue that is not empty, and leaves them there.
 func (q *Queue) Front(bounds storage.Bounds) (page Page, err error) {
 	var bytes int64
 	err = storage.SQLQuerier{Runner: q.db}.Query(context.Background(),
@@ -150,8 +148,11 @@ func (q *Queue) Front(bounds storage.Bounds) (page Page, err error) {
 			}
 			return nil
 		})
-	if errors.Is(err, errPageFull) {
-		page.Full, err = true, nil
+	switch {
+	case errors.Is(err, errPageFull):
+		return page, nil
+	case err == nil && len(page.Calls) == 0:
+		return page, errors.New("another program has deleted calls from the spool")
 	}
 	return page, err
 }
