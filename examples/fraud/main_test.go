@@ -7,7 +7,7 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 )
 
-func TestMain(m *testing.M) { demotest.Main(m, main) }
+func TestMain(m *testing.M) { demotest.Main(m) }
 
 func TestABugAndAnOutageCostNothing(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, postgresURL string) {

@@ -12,7 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/testenv/natstest"
 )
 
-func TestMain(m *testing.M) { demotest.Main(m, main) }
+func TestMain(m *testing.M) { demotest.Main(m) }
 
 func TestAThousandAccountsAreCreditedOnceWithNothingInstalled(t *testing.T) {
 	t.Parallel()

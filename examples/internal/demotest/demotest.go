@@ -3,9 +3,11 @@
 package demotest
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,16 +21,27 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 )
 
-const exampleVariable = "WAYBILL_TEST_AS_EXAMPLE"
+// program is the example whose package is being tested.
+var program string
 
-// Main is the body of a TestMain. It lets the test binary stand in for the example.
-func Main(m *testing.M, example func()) {
-	if os.Getenv(exampleVariable) != "" {
-		example()
-		return
+// Main is the body of a TestMain. It builds the example as a user does, without
+// the race detector, under which SQLite takes ten times as long.
+func Main(m *testing.M) { os.Exit(buildAndTest(m)) }
+
+func buildAndTest(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "waybill-build-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	program = filepath.Join(dir, "example")
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, ".").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "build the example: %v\n%s", err, output)
+		return 1
 	}
 	demo.ShowLogs(false)
-	testenv.Main(m)
+	return testenv.Run(m)
 }
 
 // Run is a running example.
@@ -43,8 +56,6 @@ type Run struct {
 // Start runs the example in a process group of its own, as a shell does.
 func Start(t *testing.T, args ...string) *Run {
 	t.Helper()
-	program, err := os.Executable()
-	Must(t, err)
 	// Every descendant inherits this pipe, so it closes when the last one exits.
 	living, inherited, err := os.Pipe()
 	Must(t, err)
@@ -54,7 +65,7 @@ func Start(t *testing.T, args ...string) *Run {
 	r := &Run{t: t, tmp: t.TempDir(), living: living}
 	cmd := exec.Command(program, args...)
 	cmd.Dir = r.tmp
-	cmd.Env = append(os.Environ(), exampleVariable+"=1", "TMPDIR="+r.tmp, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), "TMPDIR="+r.tmp)
 	cmd.ExtraFiles = []*os.File{inherited}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r.Process = testenv.Start(t, cmd)
