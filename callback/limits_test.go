@@ -181,3 +181,14 @@ func TestApplicationThatHoldsItsWholePoolDoesNotStarveCalls(t *testing.T) {
 	calls.Wait()
 	equal(t, "stored and quarantined", append(db.bodies(t), db.quarantinedIDs(t)...), []string{"real", "forged"})
 }
+
+func TestLargestBodyPassesThroughTheSpoolIntact(t *testing.T) {
+	db, dir, store := newDatabase(t, testenv.Postgres(t)), t.TempDir(), &lateStore{}
+	body := strings.Repeat("\x00\xffab", 25<<20/4)
+	call{body: body}.expect(t, newHandler(t, store, openHook, callback.Spool(dir)), http.StatusOK)
+	store.bind(db)
+	waitForEmptySpool(t, dir)
+	if stored := db.bodies(t); len(stored) != 1 || stored[0] != body {
+		t.Error("the body was not stored as it came")
+	}
+}
