@@ -21,8 +21,8 @@ func TestAThousandAccountsAreCreditedOnceWithNothingInstalled(t *testing.T) {
 	run.Audited("ok", "credits in the other", 1000, 1000)
 	run.Audited("ok", "sign-ups rolled back", 100, 100)
 	run.Audited("ok", "relays killed", 2, 2)
-	// Every tenth event, and at least one more from the killed relay.
-	run.Audited("ok", "duplicates", 101, 2000)
+	// Every tenth event, by a count that the kill resets, and whatever the successor repeats.
+	run.Audited("ok", "duplicates", 99, 2000)
 }
 
 func TestItRunsOnPostgresAndAnOutsideNATSAndLeavesBothEmpty(t *testing.T) {
