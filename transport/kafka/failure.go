@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -47,7 +48,15 @@ func (s *Sink) outage(err error, topic string) error {
 	if cause := s.lastDial.failure.Load(); cause != nil && !fromBroker && !errors.Is(err, *cause) {
 		err = fmt.Errorf("%w; the last connection failed: %w", err, *cause)
 	}
-	return waybill.Unavailable(fmt.Errorf("produce to the Kafka topic %q: %w", topic, err))
+	return waybill.Unavailable(fmt.Errorf("produce to the Kafka topic %q: %w", topic, explainHangUp(err)))
+}
+
+// explainHangUp adds what a bare EOF most often means.
+func explainHangUp(err error) error {
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("the broker hung up (if it keeps doing so, check the TLS and SASL settings): %w", err)
+	}
+	return err
 }
 
 // lastDial remembers why the latest connection failed, which the client leaves out

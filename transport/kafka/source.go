@@ -150,5 +150,5 @@ func (s *Source) check(ctx context.Context, client *kgo.Client) error {
 }
 
 func (s *Source) unavailable(err error) error {
-	return waybill.Unavailable(fmt.Errorf("read Kafka in the group %q: %w", s.group, err))
+	return waybill.Unavailable(fmt.Errorf("read Kafka in the group %q: %w", s.group, explainHangUp(err)))
 }
