@@ -1,32 +1,18 @@
 package admin_test
 
 import (
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/callback"
 	"github.com/waybill/waybill/internal/storage"
-	"github.com/waybill/waybill/internal/testenv"
-	"github.com/waybill/waybill/store/pgstore"
-	"github.com/waybill/waybill/store/sqlitestore"
+	"github.com/waybill/waybill/internal/testenv/storetest"
 )
-
-func TestMain(m *testing.M) { testenv.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 var (
 	refusedAt = time.Date(2024, 2, 29, 12, 0, 0, 0, time.UTC)
@@ -51,24 +37,7 @@ func withQuarantine(t *testing.T, test func(*testing.T, admin.Store)) {
 		must(t, err)
 		return store
 	}
-	t.Run("postgres", func(t *testing.T) {
-		pool, err := pgxpool.New(t.Context(), testenv.Postgres(t))
-		must(t, err)
-		defer pool.Close()
-		must(t, pgstore.Migrate(t.Context(), pool))
-		store, err := pgstore.Open(t.Context(), pool)
-		must(t, err)
-		test(t, fill(t, store))
-	})
-	t.Run("sqlite", func(t *testing.T) {
-		db, err := sqlitestore.OpenDB(filepath.Join(t.TempDir(), "app.db"))
-		must(t, err)
-		defer db.Close()
-		must(t, sqlitestore.Migrate(t.Context(), db))
-		store, err := sqlitestore.Open(t.Context(), db)
-		must(t, err)
-		test(t, fill(t, store))
-	})
+	storetest.Each(t, func(t *testing.T, db *storetest.DB) { test(t, fill(t, db)) })
 }
 
 func expectEntries(t *testing.T, a *admin.Admin, query admin.QuarantineQuery, want ...int64) []admin.Quarantined {

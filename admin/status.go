@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/waybill/waybill/internal/storage"
 )
@@ -15,8 +14,10 @@ type Status struct {
 	// Scheduled counts messages whose delivery time is still ahead.
 	Scheduled int64 `json:"scheduled"`
 	// Quarantined counts arrivals that were kept but could not be admitted.
-	Quarantined int64         `json:"quarantined"`
-	Routes      []RouteStatus `json:"routes"`
+	Quarantined int64 `json:"quarantined"`
+	// Sequencer is the process that takes messages into the log, or empty if none does.
+	Sequencer string        `json:"sequencer"`
+	Routes    []RouteStatus `json:"routes"`
 }
 
 // RouteStatus is the state of one route, as of its last checkpoint.
@@ -39,6 +40,8 @@ type RouteStatus struct {
 	// Delivered counts acknowledgements since the route was created.
 	Delivered int64 `json:"delivered"`
 	Paused    bool  `json:"paused"`
+	// Down means that everything fails, so the route only probes its destination.
+	Down bool `json:"down"`
 	// Owner is the process that runs the route, or empty if none does.
 	Owner string `json:"owner"`
 	// LastError is the route's latest failure if nothing has succeeded since, and
@@ -46,13 +49,14 @@ type RouteStatus struct {
 	LastError string `json:"last_error"`
 }
 
+// Owed counts the messages in the log that the route has not delivered, dead ones
+// included.
+func (r RouteStatus) Owed() int64 { return r.Lag + r.Retrying + r.Waiting + r.Dead }
+
 // Status reports on the outbox and on every route, in order of name.
-func (a *Admin) Status(ctx context.Context) (Status, error) {
-	status, err := a.status(ctx)
-	if err != nil {
-		return Status{}, fmt.Errorf("waybill: status: %w", err)
-	}
-	return status, nil
+func (a *Admin) Status(ctx context.Context) (_ Status, err error) {
+	defer wrap(&err, "status")
+	return a.status(ctx)
 }
 
 // status reads in the direction that messages travel, so that one which moves on
@@ -70,22 +74,26 @@ func (a *Admin) status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Pending: totals.Pending, Scheduled: totals.Scheduled, Quarantined: totals.Quarantined, Routes: []RouteStatus{}}
-	for _, route := range routes {
-		backlog, err := a.db.Backlog(ctx, route)
-		if err != nil {
+	status := Status{
+		Pending: totals.Pending, Scheduled: totals.Scheduled, Quarantined: totals.Quarantined,
+		Sequencer: leases[storage.SequencerJob].LiveOwner(), Routes: make([]RouteStatus, len(routes)),
+	}
+	for i, route := range routes {
+		if status.Routes[i], err = a.routeStatus(ctx, route, leases[storage.RouteJob(route.Name)]); err != nil {
 			return Status{}, err
 		}
-		entry := RouteStatus{
-			Name: route.Name, Source: route.Filter.Source, Topics: route.Filter.Topics, Revision: route.Revision,
-			Lag: backlog.Lag, OldestAgeSeconds: backlog.OldestAge.Seconds(),
-			Retrying: backlog.Retrying, Waiting: backlog.Waiting, Dead: backlog.Dead, Delivered: backlog.Delivered,
-			Paused: route.Paused, LastError: cmp.Or(backlog.LastError, backlog.HoldError),
-		}
-		if lease := leases[storage.RouteJob(route.Name)]; lease.Live {
-			entry.Owner = lease.Owner
-		}
-		status.Routes = append(status.Routes, entry)
 	}
 	return status, nil
+}
+
+func (a *Admin) routeStatus(ctx context.Context, route storage.Route, lease storage.Lease) (RouteStatus, error) {
+	backlog, err := a.db.Backlog(ctx, route)
+	status := RouteStatus{
+		Name: route.Name, Source: route.Filter.Source, Topics: route.Filter.Topics, Revision: route.Revision,
+		Lag: backlog.Lag, OldestAgeSeconds: backlog.OldestAge.Seconds(),
+		Retrying: backlog.Retrying, Waiting: backlog.Waiting, Dead: backlog.Dead, Delivered: backlog.Delivered,
+		Paused: route.Paused, Owner: lease.LiveOwner(), LastError: cmp.Or(backlog.LastError, backlog.HoldError),
+	}
+	status.Down = route.Probing && status.Owed() > status.Dead
+	return status, err
 }

@@ -33,11 +33,12 @@ type Store interface {
 
 // Relay runs routes and sources on one store. Declare them all before [Relay.Run].
 type Relay struct {
-	store   Store
-	logger  *slog.Logger
-	grace   time.Duration
-	routes  []delivery.Settings
-	sources []source
+	store     Store
+	logger    *slog.Logger
+	grace     time.Duration
+	retention storage.Retention
+	routes    []delivery.Settings
+	sources   []source
 	// mistakes are those in the declarations, which Run reports.
 	mistakes []error
 	running  atomic.Bool
@@ -70,6 +71,27 @@ func Grace(d time.Duration) Option {
 			r.mistakes = append(r.mistakes, errors.New("the grace period must be positive"))
 		}
 	}
+}
+
+// KeepMessages sets how long a message stays in the log, where it can be looked up
+// and replayed. One that a route still owes stays longer. The period is stored in the
+// database, where it begins as 7 days, and holds for every relay until one sets another.
+func KeepMessages(d time.Duration) Option {
+	return func(r *Relay) { r.retention.Messages = r.retentionPeriod(d) }
+}
+
+// KeepReceipts sets how long an inbox recognises a duplicate. Make it longer than any
+// sender retries for. A receipt also stays while its message is in the log. Like
+// [KeepMessages], it is stored, and it begins as 35 days.
+func KeepReceipts(d time.Duration) Option {
+	return func(r *Relay) { r.retention.Receipts = r.retentionPeriod(d) }
+}
+
+func (r *Relay) retentionPeriod(d time.Duration) time.Duration {
+	if d < time.Millisecond {
+		r.mistakes = append(r.mistakes, errors.New("a retention period must be at least a millisecond"))
+	}
+	return d
 }
 
 // New returns a relay on the store, with no routes yet.

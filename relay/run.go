@@ -15,6 +15,8 @@ import (
 	"github.com/waybill/waybill/relay/internal/delivery"
 	"github.com/waybill/waybill/relay/internal/intake"
 	"github.com/waybill/waybill/relay/internal/lease"
+	"github.com/waybill/waybill/relay/internal/operations"
+	"github.com/waybill/waybill/relay/internal/retention"
 	"github.com/waybill/waybill/relay/internal/sequencer"
 )
 
@@ -92,6 +94,9 @@ func (e *engine) register(ctx context.Context) error {
 			return err
 		}
 		if err == nil {
+			err = storage.Do(ctx, func(ctx context.Context) error { return e.db.SetRetention(ctx, e.retention) })
+		}
+		if err == nil {
 			err = e.survey.Refresh(ctx)
 		}
 		if ctx.Err() != nil {
@@ -113,7 +118,11 @@ func (e *engine) work(ctx, workCtx context.Context) {
 	// A process with only sources leaves the outbox to those that have routes.
 	if len(e.routes) > 0 {
 		s := &sequencer.Sequencer{DB: e.db, Holder: e.holder, Logger: e.logger, Nudges: e.nudges, Grown: &e.grown}
-		jobs = append(jobs, lease.Job{Name: storage.SequencerJob, Work: s.Lead})
+		jobs = []lease.Job{
+			{Name: storage.SequencerJob, Work: s.Lead},
+			{Name: storage.RetentionJob, Work: retention.Pruner{DB: e.db}.Work, Quiet: true},
+			{Name: storage.OperationsJob, Work: operations.Runner{DB: e.db, Logger: e.logger, Nudges: e.nudges}.Work, Quiet: true},
+		}
 		watchers.Go(func() { s.Follow(ctx) })
 		watchers.Go(func() { e.survey.Run(ctx) })
 	}

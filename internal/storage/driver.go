@@ -34,6 +34,31 @@ type Driver interface {
 	Dedicated(ctx context.Context) (Conn, func(), error)
 	// NewMover returns a Mover for one term of the sequencer.
 	NewMover(conn Conn) Mover
+	// Inspect looks for what puts messages or speed at risk in the database itself.
+	Inspect(ctx context.Context) (Inspection, error)
+}
+
+// Inspection is what a [Driver] finds wrong with its database.
+type Inspection struct {
+	Unsafe []UnsafeSetting
+	// Oldest, if set, is what has kept deleted rows from being reclaimed longest.
+	Oldest *Snapshot
+}
+
+// UnsafeSetting is one under which a committed transaction can be lost.
+type UnsafeSetting struct {
+	Name, Value string
+	// Remedy is the statement that mends it.
+	Remedy string
+}
+
+// Snapshot is an open transaction, or something else that keeps old rows visible.
+type Snapshot struct {
+	// Holder says whose it is, without the text of any statement.
+	Holder string
+	Age    time.Duration
+	// Remedy is the statement that ends it.
+	Remedy string
 }
 
 // Dialect writes the few expressions that have no common spelling.
@@ -53,6 +78,9 @@ type Dialect interface {
 	// Match is true where the column matches the pattern, in which * stands for
 	// any run of characters and everything else for itself.
 	Match(column, pattern string) SQL
+	// Outbox is a query for the outbox's n, deliver_at and [MessageColumns], with
+	// the types that they have in the log.
+	Outbox() SQL
 }
 
 // Querier runs statements.

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,29 +36,11 @@ func (f Filter) equal(other Filter) bool {
 	return f.Source == other.Source && slices.Equal(f.Topics, other.Topics)
 }
 
-// condition is true for the matching rows of the table with the given alias.
-func (f Filter) condition(dialect Dialect, alias string) SQL {
+// condition is true for the matching rows of the table with the alias l.
+func (f Filter) condition(dialect Dialect) SQL {
 	if slices.Contains(f.Topics, "*") {
-		return Q(`(`+alias+`.source = ?)`, f.Source)
+		return Q(`(l.source = ?)`, f.Source)
 	}
-	matches := pluck(f.Topics, func(pattern *string) SQL { return dialect.Match(alias+".topic", *pattern) })
-	return Q(`(`+alias+`.source = ? AND (?))`, f.Source, Join(" OR ", matches))
-}
-
-func (f Filter) topicsJSON() string {
-	text, _ := json.Marshal(f.Topics) // A list of strings always encodes.
-	return string(text)
-}
-
-// topicList scans the topics column.
-type topicList []string
-
-func (t *topicList) Scan(value any) error {
-	text, isText := value.(string)
-	if raw, isBytes := value.([]byte); isBytes {
-		text = string(raw)
-	} else if !isText {
-		return fmt.Errorf("a route's topics are stored as %T, not as text", value)
-	}
-	return json.Unmarshal([]byte(text), (*[]string)(t))
+	matches := pluck(f.Topics, func(pattern *string) SQL { return dialect.Match("l.topic", *pattern) })
+	return Q(`(l.source = ? AND (?))`, f.Source, Join(" OR ", matches))
 }

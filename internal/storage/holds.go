@@ -1,6 +1,9 @@
 package storage
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // HoldState says why a message below a route's cursor is not yet delivered.
 type HoldState string
@@ -11,6 +14,8 @@ const (
 	Waiting  HoldState = "waiting"
 	Retrying HoldState = "retrying"
 	Dead     HoldState = "dead"
+	// Discarded is owed no longer. It is kept so that nobody takes it for delivered.
+	Discarded HoldState = "discarded"
 )
 
 // History is what a route remembers about a message's failures.
@@ -38,20 +43,28 @@ func lowestHold(route, keyColumn string) SQL {
 	return Q(`SELECT h.position ? LIMIT 1`, holdsOfKey(route, Q(keyColumn)))
 }
 
+// writeHolds keeps what an operator has done meanwhile: a discarded message comes
+// due at once, to be dropped, and an erased one gets no error text.
 func (t *Term) writeHolds(changes []HoldChange) SQL {
 	now := t.db.driver.Now()
 	return Q(`
 		INSERT INTO waybill_holds AS held
-			(route, position, message_key, size, state, due_at, failures, attempts, delivered_before, error, failed_at)
-		SELECT ?, position, nullif(message_key, ''), size, state,
-			CASE WHEN state = 'retrying' OR state = 'waiting' AND message_key = '' THEN ? + retry_in END,
-			failures, attempts, delivered_before, error, CASE WHEN state <> 'waiting' THEN ? END
-		FROM (?) AS change WHERE true
+			(route, position, message_key, size, state, discarded, due_at, failures, attempts, delivered_before, error, failed_at)
+		SELECT ?, position, nullif(message_key, ''), size, state, erased OR state = 'discarded',
+			CASE WHEN erased AND state IN ('retrying', 'dead') THEN ?
+				WHEN state = 'retrying' OR state = 'waiting' AND message_key = '' THEN ? + retry_in END,
+			failures, attempts, delivered_before, CASE WHEN erased THEN '' ELSE error END,
+			CASE WHEN state IN ('retrying', 'dead') THEN ? END
+		FROM (
+			SELECT c.*, coalesce((SELECT l.erased FROM waybill_log AS l WHERE l.position = c.position), false) AS erased FROM (?) AS c
+		) AS changed WHERE true
 		ON CONFLICT (route, position) DO UPDATE SET
-			message_key = excluded.message_key, state = excluded.state, due_at = excluded.due_at,
+			due_at = CASE WHEN held.discarded AND excluded.state IN ('retrying', 'dead') THEN excluded.failed_at ELSE excluded.due_at END,
+			error = CASE WHEN held.discarded THEN held.error ELSE excluded.error END,
+			discarded = held.discarded OR excluded.discarded, message_key = excluded.message_key, state = excluded.state,
 			failures = excluded.failures, attempts = excluded.attempts, delivered_before = excluded.delivered_before,
-			error = excluded.error, failed_at = coalesce(held.failed_at, excluded.failed_at)`,
-		t.route, now, now, t.db.driver.Rows(
+			failed_at = coalesce(held.failed_at, excluded.failed_at)`,
+		t.route, now, now, now, t.db.driver.Rows(
 			ints("position", changes, func(c *HoldChange) int64 { return c.Position }),
 			texts("message_key", changes, func(c *HoldChange) string { return c.Key }),
 			ints("size", changes, func(c *HoldChange) int64 { return c.Size }),
@@ -95,4 +108,22 @@ func (t *Term) SkipDead(ctx context.Context) (found bool, err error) {
 			t.promoteLowest(pluck(dead, func(h *hold) string { return h.key })))
 	})
 	return found, err
+}
+
+// Withdrawn returns those of the positions that an operator has discarded or erased.
+func (t *Term) Withdrawn(ctx context.Context, positions []int64) (map[int64]bool, error) {
+	withdrawn := map[int64]bool{}
+	for chunk := range slices.Chunk(positions, 4000) {
+		among := t.db.driver.OneOf("position", chunk)
+		found, err := collectInts(ctx, t.db.conn, Q(`
+			SELECT position FROM waybill_log WHERE erased AND ?
+			UNION ALL SELECT position FROM waybill_holds WHERE route = ? AND discarded AND ?`, among, t.route, among))
+		if err != nil {
+			return nil, err
+		}
+		for _, position := range found {
+			withdrawn[position] = true
+		}
+	}
+	return withdrawn, nil
 }

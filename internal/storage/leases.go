@@ -8,8 +8,15 @@ import (
 // Job names a piece of work that one relay does at a time.
 type Job string
 
-// SequencerJob is the job of moving messages from the outbox to the log.
-const SequencerJob Job = "sequencer"
+// The jobs that every store has.
+const (
+	// SequencerJob moves messages from the outbox to the log.
+	SequencerJob Job = "sequencer"
+	// RetentionJob prunes what has expired.
+	RetentionJob Job = "retention"
+	// OperationsJob carries on with what operators have started.
+	OperationsJob Job = "operations"
+)
 
 // RouteJob is the job of delivering a route.
 func RouteJob(name string) Job { return Job("route:" + name) }
@@ -32,6 +39,14 @@ type Lease struct {
 	HolderID string
 	Owner    string
 	Live     bool
+}
+
+// LiveOwner is the process that holds the lease, or empty if none does.
+func (l Lease) LiveOwner() string {
+	if l.Live {
+		return l.Owner
+	}
+	return ""
 }
 
 // Leases returns every lease.

@@ -56,9 +56,8 @@ func (db *DB) readQuarantine(ctx context.Context, payload string, where SQL, eac
 
 // QuarantinedCalls returns the numbers of a hook's refused calls, in order of arrival.
 func (db *DB) QuarantinedCalls(ctx context.Context, source string) ([]int64, error) {
-	return collect(ctx, db.conn,
-		Q(`SELECT n FROM waybill_quarantine WHERE source = ? AND call_token IS NOT NULL ORDER BY received_at, n`, source),
-		func(n *int64) []any { return []any{n} })
+	return collectInts(ctx, db.conn,
+		Q(`SELECT n FROM waybill_quarantine WHERE source = ? AND call_token IS NOT NULL ORDER BY received_at, n`, source))
 }
 
 // Admit replaces a quarantined call with its message, in one transaction. The

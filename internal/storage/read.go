@@ -21,6 +21,8 @@ type Item struct {
 	Message  waybill.Message
 	// Flaw is set if the stored message cannot be sent at all.
 	Flaw error
+	// Withdrawn means that an operator has discarded or erased it.
+	Withdrawn bool
 	// KeyHeld means that the route has a hold on the message's key.
 	KeyHeld bool
 	History
@@ -88,7 +90,7 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 // itemColumns, followed by the payload, are what an itemScanner reads from the
 // log under the alias l.
 const itemColumns = `l.position, l.size, l.created_at, coalesce(l.deliver_at, 0), l.source, l.id, l.topic,
-	coalesce(l.message_key, ''), coalesce(l.content_type, ''), l.headers`
+	coalesce(l.message_key, ''), coalesce(l.content_type, ''), l.headers, coalesce(l.replay, 0), coalesce(l.reapply, false), l.erased`
 
 // itemScanner is reused from row to row, which saves building its field list.
 type itemScanner struct {
@@ -101,14 +103,14 @@ func (s *itemScanner) fields() []any {
 	msg := &s.item.Message
 	return []any{
 		&s.item.Position, &s.item.Size, &s.createdAt, &s.deliverAt, &msg.Source, &msg.ID, &msg.Topic,
-		&msg.Key, &msg.ContentType, &s.headers, &msg.Payload,
+		&msg.Key, &msg.ContentType, &s.headers, &msg.Replay, &msg.Reapply, &s.item.Withdrawn, &msg.Payload,
 	}
 }
 
 func (s *itemScanner) take() *Item {
 	item := s.item
 	item.Message.CreatedAt = time.UnixMicro(s.createdAt).UTC()
-	if s.deliverAt != 0 {
+	if s.deliverAt != 0 && item.Message.Replay == 0 {
 		item.Message.DeliverAt = time.UnixMicro(s.deliverAt).UTC()
 	}
 	if len(s.headers) > 0 {

@@ -9,7 +9,8 @@ import (
 )
 
 // Claim writes a handler's receipt for a message, and reports false if there
-// already was one. It waits for a concurrent claim to commit or roll back.
+// already was one. It waits for a concurrent claim to commit or roll back. A replay
+// that reapplies wins the claim once more.
 func (b *Backend) Claim(ctx context.Context, tx Querier, scope string, msg waybill.Message) (bool, error) {
 	if err := CheckName("scope", scope); err != nil {
 		return false, fmt.Errorf("waybill: claim: %w", err)
@@ -17,10 +18,14 @@ func (b *Backend) Claim(ctx context.Context, tx Querier, scope string, msg waybi
 	if err := checkIdentity(msg); err != nil {
 		return false, fmt.Errorf("waybill: claim: %w", err)
 	}
+	replay, onConflict := int64(0), `DO NOTHING`
+	if msg.Reapply {
+		replay, onConflict = msg.Replay, `DO UPDATE SET replay = excluded.replay WHERE receipt.replay < excluded.replay`
+	}
 	written, err := tx.Exec(ctx, Q(`
-		INSERT INTO waybill_receipts (scope, source, id, created_at) VALUES (?, ?, ?, ?)
-		ON CONFLICT DO NOTHING`,
-		scope, msg.Source, msg.ID, b.Driver.Now()))
+		INSERT INTO waybill_receipts AS receipt (scope, source, id, created_at, replay) VALUES (?, ?, ?, ?, ?)
+		ON CONFLICT (source, id, scope) `+onConflict,
+		scope, msg.Source, msg.ID, b.Driver.Now(), replay))
 	if err != nil {
 		return false, fmt.Errorf("waybill: claim: %w", err)
 	}

@@ -38,14 +38,16 @@ type hold struct {
 	position, size int64
 	key            string
 	// wait is the microseconds until the hold is due, if it has a due time.
-	wait int64
+	wait      int64
+	discarded bool
 	History
 }
 
-const holdColumns = `h.position, h.size, coalesce(h.message_key, '') AS message_key, h.failures, h.attempts, h.delivered_before`
+const holdColumns = `h.position, h.size, coalesce(h.message_key, '') AS message_key, h.failures, h.attempts, h.delivered_before,
+	h.discarded`
 
 func (h *hold) fields() []any {
-	return []any{&h.position, &h.size, &h.key, &h.Failures, &h.Attempts, &h.DeliveredBefore}
+	return []any{&h.position, &h.size, &h.key, &h.Failures, &h.Attempts, &h.DeliveredBefore, &h.discarded}
 }
 
 // Resume loads held messages that are due, each with some of those that wait
@@ -111,7 +113,7 @@ func (t *Term) loadRuns(ctx context.Context, tx Querier, due []hold, bounds Boun
 				}
 				bounds.spend(h.size)
 			}
-			item := &Item{Position: h.position, History: h.History, Flaw: errMissingFromLog}
+			item := &Item{Position: h.position, History: h.History, Withdrawn: h.discarded, Flaw: errMissingFromLog}
 			items[h.position] = item
 			run.Items = append(run.Items, item)
 		}
@@ -157,6 +159,7 @@ func (t *Term) fillItems(ctx context.Context, tx Querier, items map[int64]*Item)
 			}
 			item, stored := items[scanner.item.Position], scanner.take()
 			item.Size, item.Message, item.Flaw = stored.Size, stored.Message, stored.Flaw
+			item.Withdrawn = item.Withdrawn || stored.Withdrawn
 			return nil
 		})
 }

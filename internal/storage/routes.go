@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 )
 
 // Errors from [DB.Register].
@@ -32,12 +33,21 @@ type Definition struct {
 
 // Route is a route's stored state.
 type Route struct {
-	Name     string
+	Name string
+	// ID stays the same through a rename.
+	ID       int64
 	Filter   Filter
 	Revision int
 	Paused   bool
 	// Cursor is the position up to which every message is delivered or held.
 	Cursor int64
+	// BeganAfter and RevisedAfter are the cursor when the route was created, and
+	// when its filter last changed.
+	BeganAfter, RevisedAfter int64
+	// Edits rises whenever an operator withdraws messages from the route.
+	Edits int64
+	// Probing means that the route has slowed down, because everything fails.
+	Probing bool
 	// Step counts checkpoints.
 	Step int64
 	// Delivered counts acknowledgements.
@@ -47,6 +57,11 @@ type Route struct {
 	HoldsDue bool
 }
 
+// takes is true for the route's rows of the log, under the alias l.
+func (r Route) takes(dialect Dialect) SQL {
+	return Q(`(CASE WHEN l.replay_route IS NULL THEN ? ELSE l.replay_route = ? END)`, r.Filter.condition(dialect), r.ID)
+}
+
 // Routes returns every route, by name.
 func (db *DB) Routes(ctx context.Context) ([]Route, error) {
 	return db.readRoutes(ctx, db.conn, Q(`true`))
@@ -54,13 +69,14 @@ func (db *DB) Routes(ctx context.Context) ([]Route, error) {
 
 func (db *DB) readRoutes(ctx context.Context, q Querier, where SQL) ([]Route, error) {
 	return collect(ctx, q, Q(`
-		SELECT name, source, topics, revision, paused, cursor_position, step, delivered, last_error,
+		SELECT name, id, source, topics, revision, paused, cursor_position, began_after, revised_after,
+			edits, probing, step, delivered, last_error,
 			coalesce((SELECT min(due_at) FROM waybill_holds WHERE route = r.name AND due_at IS NOT NULL) <= ?, false)
 		FROM waybill_routes AS r WHERE ? ORDER BY name`, db.driver.Now(), where),
 		func(r *Route) []any {
 			return []any{
-				&r.Name, &r.Filter.Source, (*topicList)(&r.Filter.Topics), &r.Revision, &r.Paused,
-				&r.Cursor, &r.Step, &r.Delivered, &r.LastError, &r.HoldsDue,
+				&r.Name, &r.ID, &r.Filter.Source, jsonColumn[[]string]{&r.Filter.Topics}, &r.Revision, &r.Paused,
+				&r.Cursor, &r.BeganAfter, &r.RevisedAfter, &r.Edits, &r.Probing, &r.Step, &r.Delivered, &r.LastError, &r.HoldsDue,
 			}
 		})
 }
@@ -68,9 +84,8 @@ func (db *DB) readRoutes(ctx context.Context, q Querier, where SQL) ([]Route, er
 // Register records all of the routes or none. A definition older than the stored
 // one changes nothing.
 func (db *DB) Register(ctx context.Context, definitions []Definition) error {
-	return db.conn.Transact(ctx, func(tx Querier) error {
-		// Locking the head keeps out the sequencer and other registrations.
-		if _, err := tx.Exec(ctx, Q(`UPDATE waybill_head SET position = position`)); err != nil {
+	return db.inTurn(ctx, func(tx Querier) error {
+		if err := lockHead(ctx, tx); err != nil {
 			return err
 		}
 		for _, definition := range definitions {
@@ -93,8 +108,10 @@ func (db *DB) register(ctx context.Context, tx Querier, wanted Definition) error
 	switch stored := found[0]; {
 	case wanted.Revision > stored.Revision:
 		// Clearing the token stops the old filter from moving the cursor any further.
-		_, err = tx.Exec(ctx, Q(`UPDATE waybill_routes SET source = ?, topics = ?, revision = ?, token = '' WHERE name = ?`,
-			wanted.Filter.Source, wanted.Filter.topicsJSON(), wanted.Revision, wanted.Name))
+		_, err = tx.Exec(ctx, Q(`
+			UPDATE waybill_routes SET revised_after = CASE WHEN ? THEN revised_after ELSE cursor_position END,
+				source = ?, topics = ?, revision = ?, token = '' WHERE name = ?`,
+			wanted.Filter.equal(stored.Filter), wanted.Filter.Source, jsonText(wanted.Filter.Topics), wanted.Revision, wanted.Name))
 		return err
 	case wanted.Revision == stored.Revision && !wanted.Filter.equal(stored.Filter):
 		return fmt.Errorf("%w (revision %d is %q, not %q)", ErrFilterChanged, stored.Revision, stored.Filter, wanted.Filter)
@@ -117,7 +134,9 @@ func insertRoute(ctx context.Context, tx Querier, wanted Definition) error {
 	case wanted.Start == StartUnset && beforeOldest < head:
 		return ErrStartUnset
 	}
-	_, err = tx.Exec(ctx, Q(`INSERT INTO waybill_routes (name, source, topics, revision, cursor_position) VALUES (?, ?, ?, ?, ?)`,
-		wanted.Name, wanted.Filter.Source, wanted.Filter.topicsJSON(), wanted.Revision, cursor))
+	_, err = tx.Exec(ctx, Q(`
+		INSERT INTO waybill_routes (name, id, source, topics, revision, began_after, revised_after, cursor_position)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		wanted.Name, rand.Int64(), wanted.Filter.Source, jsonText(wanted.Filter.Topics), wanted.Revision, cursor, cursor, cursor))
 	return err
 }

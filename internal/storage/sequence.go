@@ -65,6 +65,11 @@ func (db *DB) BeginSequence(ctx context.Context, holder Holder) (*Sequence, erro
 	return s, err
 }
 
+// lockHead keeps the sequencer from moving anything until the transaction ends.
+func lockHead(ctx context.Context, tx Querier) error {
+	return execAll(ctx, tx, Q(`UPDATE waybill_head SET position = position`))
+}
+
 // Head returns the end of the log.
 func (db *DB) Head(ctx context.Context) (Mark, error) { return readHead(ctx, db.conn) }
 
@@ -95,12 +100,11 @@ func (s *Sequence) nextMove() Move {
 // appendDue moves delayed messages whose time has come into the log.
 func (s *Sequence) appendDue(ctx context.Context, tx Querier) error {
 	now := s.db.driver.Now()
-	due, err := collect(ctx, tx, Q(`
+	due, err := collectInts(ctx, tx, Q(`
 		SELECT n FROM (
 			SELECT n, sum(size) OVER (ORDER BY deliver_at, n ROWS UNBOUNDED PRECEDING) - size AS bytes_before
 			FROM (SELECT n, deliver_at, size FROM waybill_scheduled WHERE deliver_at <= ? ORDER BY deliver_at, n LIMIT ?) AS due
-		) AS sized WHERE bytes_before < ?`, now, MoveRows, MoveBytes),
-		func(n *int64) []any { return []any{n} })
+		) AS sized WHERE bytes_before < ?`, now, MoveRows, MoveBytes))
 	if err != nil || len(due) == 0 {
 		return err
 	}
@@ -110,8 +114,8 @@ func (s *Sequence) appendDue(ctx context.Context, tx Querier) error {
 	}
 	chosen := s.db.driver.OneOf("n", due)
 	return execAll(ctx, tx,
-		Q(`INSERT INTO waybill_log (position, stamp, logged_at, deliver_at, `+MessageColumns+`)
-			SELECT ? + row_number() OVER (ORDER BY deliver_at, n), ?, ?, deliver_at, `+MessageColumns+`
+		Q(`INSERT INTO waybill_log (position, stamp, logged_at, deliver_at, replay, replay_route, reapply, `+MessageColumns+`)
+			SELECT ? + row_number() OVER (ORDER BY deliver_at, n), ?, ?, deliver_at, replay, replay_route, reapply, `+MessageColumns+`
 			FROM waybill_scheduled WHERE ?`, move.From.Position, move.Stamp, now, chosen),
 		Q(`DELETE FROM waybill_scheduled WHERE ?`, chosen))
 }

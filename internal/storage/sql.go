@@ -120,6 +120,15 @@ func collect[T any](ctx context.Context, q Querier, statement SQL, fields func(*
 	return all, err
 }
 
+func collectInts(ctx context.Context, q Querier, statement SQL) ([]int64, error) {
+	return collect(ctx, q, statement, func(n *int64) []any { return []any{n} })
+}
+
+func scanInt(ctx context.Context, q Querier, statement SQL) (n int64, err error) {
+	_, err = ScanOne(ctx, q, statement, &n)
+	return n, err
+}
+
 // execFenced runs a write whose condition is the caller's right to make it.
 func execFenced(ctx context.Context, q Querier, statement SQL) error {
 	written, err := q.Exec(ctx, statement)

@@ -17,7 +17,7 @@ type Totals struct {
 // Totals returns the current counts.
 func (db *DB) Totals(ctx context.Context) (totals Totals, err error) {
 	_, err = ScanOne(ctx, db.conn, Q(`
-		SELECT (SELECT count(*) FROM waybill_outbox), (SELECT count(*) FROM waybill_scheduled),
+		SELECT (SELECT count(*) FROM waybill_outbox), (SELECT count(*) FROM waybill_scheduled WHERE replay IS NULL),
 			(SELECT count(*) FROM waybill_quarantine)`),
 		&totals.Pending, &totals.Scheduled, &totals.Quarantined)
 	return totals, err
@@ -58,7 +58,7 @@ func (db *DB) Backlog(ctx context.Context, route Route) (Backlog, error) {
 				count(CASE WHEN state = 'dead' THEN 1 END) AS dead,
 				min(CASE WHEN state <> 'dead' THEN position END) AS oldest,
 				min(CASE WHEN state <> 'waiting' THEN position END) AS first_failed
-			FROM waybill_holds WHERE route = ?
+			FROM waybill_holds WHERE route = ? AND NOT discarded
 		)
 		SELECT unread.total + coalesce((SELECT position - high FROM waybill_head WHERE position > high), 0),
 			held.retrying, held.waiting, held.dead, bounds.delivered, bounds.last_error,
@@ -66,7 +66,7 @@ func (db *DB) Backlog(ctx context.Context, route Route) (Backlog, error) {
 				WHERE position = coalesce(held.oldest, unread.oldest)), 0),
 			coalesce((SELECT error FROM waybill_holds WHERE route = ? AND position = held.first_failed), '')
 		FROM unread, held, bounds`,
-		lagScanRows, route.Name, route.Filter.condition(db.driver, "l"), route.Name, now, route.Name),
+		lagScanRows, route.Name, route.takes(db.driver), route.Name, now, route.Name),
 		&backlog.Lag, &backlog.Retrying, &backlog.Waiting, &backlog.Dead, &backlog.Delivered, &backlog.LastError,
 		&age, &backlog.HoldError)
 	backlog.OldestAge = time.Duration(max(age, 0)) * time.Microsecond

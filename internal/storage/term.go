@@ -38,7 +38,7 @@ func (db *DB) BeginRoute(ctx context.Context, definition Definition, holder Hold
 	}
 	route := found[0]
 	return &Term{
-		db: db, route: route.Name, matches: route.Filter.condition(db.driver, "l"),
+		db: db, route: route.Name, matches: route.takes(db.driver),
 		token: token, step: route.Step, read: Mark{Position: route.Cursor},
 	}, route, nil
 }
@@ -65,6 +65,7 @@ type Checkpoint struct {
 	Cursor    int64
 	Delivered int64
 	LastError string
+	Probing   bool
 	// Held are the holds to write or rewrite. None is above Cursor.
 	Held []HoldChange
 	// Released are the positions of holds that are no longer needed.
@@ -90,8 +91,8 @@ type HoldChange struct {
 func (t *Term) Save(ctx context.Context, c Checkpoint) error {
 	// The next step is accepted too, in case this is the repeat of a call whose
 	// commit was not confirmed.
-	advance := Q(`UPDATE waybill_routes SET cursor_position = ?, step = ?, delivered = ?, last_error = ? WHERE ?`,
-		c.Cursor, t.step+1, c.Delivered, c.LastError, t.fence(t.step+1))
+	advance := Q(`UPDATE waybill_routes SET cursor_position = ?, step = ?, delivered = ?, last_error = ?, probing = ? WHERE ?`,
+		c.Cursor, t.step+1, c.Delivered, c.LastError, c.Probing, t.fence(t.step+1))
 	var err error
 	if len(c.Held)+len(c.Released) == 0 {
 		err = execFenced(ctx, t.db.conn, advance)

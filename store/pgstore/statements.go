@@ -17,23 +17,13 @@ func pollStatement(move storage.Move, spans []span) storage.SQL {
 // read in one snapshot (a later message can then never be seen without an earlier
 // one of its key), and so that a frozen client holds no lock.
 func moveStatement(move storage.Move, spans []span) storage.SQL {
-	// The table takes 'infinity', which no integer can hold.
-	finite := func(column string) storage.SQL {
-		return microseconds(`least(greatest(` + column + `, '0001-01-01Z'), '9999-12-31Z')`)
-	}
-	const (
-		size = `coalesce(octet_length(payload), octet_length(payload_bytes), 0) + coalesce(octet_length(headers), 0)`
-		// A SQL_ASCII database holds any bytes, and they are passed on as they are.
-		payload = `coalesce(payload_bytes, convert_to(payload,
-			(SELECT CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END)::name))`
-		delayed = `coalesce(deliver_at > statement_timestamp(), false)`
-	)
-	message := storage.Q(`?, `+size+`, source, id, topic, nullif(message_key, ''), content_type, headers, `+payload, finite("created_at"))
+	const delayed = `coalesce(deliver_at > statement_timestamp(), false)`
+	message := messageValues()
 	now := dialect{}.Now()
 	return storage.Q(`
 		WITH waiting AS (
 			SELECT o.* FROM ?, LATERAL (
-				SELECT n, `+size+` AS size, `+delayed+` AS delayed FROM waybill_outbox
+				SELECT n, `+rowSize+` AS size, `+delayed+` AS delayed FROM waybill_outbox
 				WHERE n BETWEEN span.low AND span.high ORDER BY n LIMIT ?) AS o
 			ORDER BY n LIMIT ?
 		), picked AS (

@@ -13,8 +13,6 @@ type mover struct {
 	conn storage.Conn
 }
 
-const rowSize = `coalesce(length(CAST(payload AS BLOB)), length(payload_bytes), 0) + coalesce(length(CAST(headers AS BLOB)), 0)`
-
 func (m mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
 	// Look before taking the write lock, which an idle relay should leave alone.
 	moved := storage.Moved{Head: move.From}
@@ -47,8 +45,7 @@ func moveRows(ctx context.Context, tx storage.Querier, move storage.Move, moved 
 		return err
 	}
 	deliverAt := microseconds("deliver_at")
-	message := storage.Q(`coalesce(?, ?), `+rowSize+`, source, id, topic, nullif(message_key, ''), content_type, headers,
-		coalesce(payload_bytes, CAST(payload AS BLOB))`, microseconds("created_at"), now)
+	message := messageValues()
 	logged, err := tx.Exec(ctx, storage.Q(`
 		INSERT INTO waybill_log (position, stamp, logged_at, `+storage.MessageColumns+`)
 		SELECT ? + rank, ?, ?, ? FROM (

@@ -42,7 +42,7 @@ func (s *slots) room() int {
 
 // dispatch starts every call that it may, and says when it could start another.
 func (w *worker) dispatch(ctx context.Context, now time.Time) {
-	for w.slots.room() > 0 && !w.window.ready.empty() && w.tenure.Valid() {
+	for w.slots.room() > 0 && !w.window.ready.empty() {
 		allowed, wait := w.pace.allowance(now)
 		if allowed == 0 {
 			w.wakeIn(now, wait)
@@ -91,9 +91,14 @@ func (w *worker) gather(pick picker, limit int) []*entry {
 		if e == nil {
 			break
 		}
-		if flaw := cmp.Or(e.item.Flaw, w.Mapping.apply(&e.item.Message)); flaw != nil {
+		switch flaw := cmp.Or(e.item.Flaw, w.Mapping.apply(&e.item.Message)); {
+		case e.item.Withdrawn:
+			tombstone := e.holdAs(storage.Discarded)
+			tombstone.Key = ""
+			w.window.fail(e, tombstone)
+		case flaw != nil:
 			w.setAside(e, storage.Dead, 0, flaw)
-		} else {
+		default:
 			entries = append(entries, e)
 		}
 	}

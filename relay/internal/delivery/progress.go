@@ -89,7 +89,7 @@ func (w *window) moveCursor() (holds []storage.HoldChange) {
 	for len(w.ahead) > 0 && len(holds) < w.limits.holds && w.canPass(w.ahead[0]) {
 		switch e := w.ahead[0]; {
 		case e.item != nil:
-			e.stored, w.inHand[e.position] = true, true
+			e.stored, w.inHand[e.position] = true, e
 			holds = append(holds, e.holdAs(storage.Waiting))
 			w.touch(e.lane)
 		case e.hold != nil:

@@ -3,7 +3,6 @@ package delivery
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/waybill/waybill/internal/storage"
@@ -12,21 +11,32 @@ import (
 // saveEvery is how much work a crash can repeat, and spaces out the commits.
 const saveEvery = 50 * time.Millisecond
 
+// ledger is the part of a [storage.Term] that a worker uses.
+type ledger interface {
+	Save(ctx context.Context, c storage.Checkpoint) error
+	Withdrawn(ctx context.Context, positions []int64) (map[int64]bool, error)
+	Resume(ctx context.Context, bounds storage.Bounds, inHand map[int64]bool) (storage.Resumed, error)
+	Read(ctx context.Context, bounds storage.Bounds) (storage.Page, error)
+}
+
 // round is one turn of storage work: a checkpoint, then due holds, then the log.
 // One runs at a time, so whatever it reads reflects every checkpoint before it.
 type round struct {
 	// checkpoint is nil once it is saved.
 	checkpoint *storage.Checkpoint
+	// review is the positions that an operator may have withdrawn.
+	review []int64
 	// inHand is nil unless the round is to resume holds.
 	inHand map[int64]bool
 	read   bool
 
-	resumed *storage.Resumed
-	page    *storage.Page
-	err     error
+	withdrawn map[int64]bool
+	resumed   *storage.Resumed
+	page      *storage.Page
+	err       error
 }
 
-func (r *round) run(ctx context.Context, term *storage.Term, bounds storage.Bounds) error {
+func (r *round) run(ctx context.Context, term ledger, bounds storage.Bounds) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, storage.CallTimeout)
 	defer cancel()
 	if r.checkpoint != nil {
@@ -34,6 +44,11 @@ func (r *round) run(ctx context.Context, term *storage.Term, bounds storage.Boun
 			return err
 		}
 		r.checkpoint = nil
+	}
+	if r.review != nil {
+		if r.withdrawn, err = term.Withdrawn(ctx, r.review); err != nil {
+			return err
+		}
 	}
 	if r.inHand != nil {
 		resumed, err := term.Resume(ctx, bounds, r.inHand)
@@ -54,7 +69,7 @@ func (r *round) run(ctx context.Context, term *storage.Term, bounds storage.Boun
 
 // startRound begins whatever storage work is due.
 func (w *worker) startRound(ctx context.Context, now time.Time) {
-	if w.inRound {
+	if w.current != nil {
 		return
 	}
 	if now.Before(w.nextRound) {
@@ -65,10 +80,10 @@ func (w *worker) startRound(ctx context.Context, now time.Time) {
 	if r.checkpoint == nil {
 		r = w.planRound(now)
 	}
-	if r.checkpoint == nil && r.inHand == nil && !r.read {
+	if r.checkpoint == nil && r.review == nil && r.inHand == nil && !r.read {
 		return
 	}
-	w.inRound = true
+	w.current = r
 	go func() {
 		r.err = r.run(ctx, w.term, w.window.limits.page)
 		w.rounds <- r
@@ -88,8 +103,17 @@ func (w *worker) planRound(now time.Time) *round {
 			w.wakeIn(now, w.nextSave.Sub(now))
 		}
 	}
+	if w.wantReview && !w.stopping {
+		w.wantReview = false
+		for _, e := range w.window.unsettled() {
+			r.review = append(r.review, e.position)
+		}
+	}
 	if resumeDue() {
-		w.wantResume, w.resumeBlocked, r.inHand = false, false, maps.Clone(w.window.inHand)
+		w.wantResume, w.resumeBlocked, r.inHand = false, false, make(map[int64]bool, len(w.window.inHand))
+		for position := range w.window.inHand {
+			r.inHand[position] = true
+		}
 	} else if w.wantResume && now.Before(w.resumeAt) {
 		w.wakeIn(now, w.resumeAt.Sub(now))
 	}
@@ -99,12 +123,20 @@ func (w *worker) planRound(now time.Time) *round {
 	return r
 }
 
-func (w *worker) unsaved() bool { return w.window.unsaved() || w.lastError != w.savedError }
+func (w *worker) unsaved() bool { return w.window.unsaved() || w.health() != w.savedHealth }
+
+// health is what status says about a route's destination.
+type health struct {
+	lastError string
+	probing   bool
+}
+
+func (w *worker) health() health { return health{w.lastError, w.pace.probing()} }
 
 func (w *worker) takeCheckpoint(now time.Time) *storage.Checkpoint {
 	c, wakes := w.window.checkpoint()
-	c.Delivered, c.LastError = w.delivered, w.lastError
-	w.savedError, w.nextSave = w.lastError, now.Add(saveEvery)
+	c.Delivered, c.LastError, c.Probing = w.delivered, w.lastError, w.pace.probing()
+	w.savedHealth, w.nextSave = w.health(), now.Add(saveEvery)
 	w.step++
 	if wakes {
 		w.resumeIn(0)
@@ -121,15 +153,20 @@ func (w *worker) resumeIn(wait time.Duration) {
 
 // endRound takes in what a round found. It fails if the term is over.
 func (w *worker) endRound(r *round) error {
-	w.inRound, w.unconfirmed = false, r.checkpoint
+	w.current, w.unconfirmed = nil, r.checkpoint
 	if errors.Is(r.err, storage.ErrFenced) {
 		return r.err
 	}
 	w.trouble.Note(w.Logger, "read and save the route's progress", r.err)
 	if r.err != nil {
 		w.nextRound = time.Now().Add(w.trouble.Pause())
-		w.wantRead = true
+		w.wantRead, w.wantReview = true, w.wantReview || r.review != nil
 		w.resumeIn(0)
+	}
+	if len(r.withdrawn) > 0 {
+		for _, e := range w.window.unsettled() {
+			e.item.Withdrawn = e.item.Withdrawn || r.withdrawn[e.position]
+		}
 	}
 	if r.resumed != nil {
 		for _, run := range r.resumed.Runs {

@@ -70,20 +70,15 @@ func (r *Route) Work(ctx context.Context, tenure *lease.Tenure) error {
 			return err
 		}
 	}
-	return newWorker(r, term, stored, tenure, standardLimits).run(ctx)
+	return newWorker(r, term, stored, standardLimits).run(ctx, tenure.Stopping, tenure.Valid)
 }
 
 func (r *Route) begin(ctx context.Context) (*storage.Term, storage.Route, error) {
 	ctx, cancel := context.WithTimeout(ctx, storage.CallTimeout)
 	defer cancel()
 	if stored, _ := r.Survey.route(r.Name); stored.Revision < r.Revision {
-		// The database has gone back to before the registration. A route that did not
-		// say where to start was registered on an empty log.
-		definition := r.Definition
-		if definition.Start == storage.StartUnset {
-			definition.Start = storage.StartOldest
-		}
-		if err := r.DB.Register(ctx, []storage.Definition{definition}); err != nil {
+		// The database has gone back to before the registration.
+		if err := r.DB.Register(ctx, []storage.Definition{r.Definition}); err != nil {
 			return nil, storage.Route{}, err
 		}
 	}

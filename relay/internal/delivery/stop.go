@@ -18,7 +18,7 @@ func (w *worker) stop(ctx context.Context, cancelSends func()) error {
 			w.window.overtake = w.window.highestSettled
 		}
 		w.startRound(ctx, now)
-		if !sending && !w.inRound && w.unconfirmed == nil && !w.unsaved() {
+		if !sending && w.current == nil && w.unconfirmed == nil && !w.unsaved() {
 			return nil
 		}
 
@@ -44,7 +44,7 @@ func (w *worker) stop(ctx context.Context, cancelSends func()) error {
 // awaitHelpers waits for the goroutines of a cancelled term, so that the next one
 // does not overlap it. A sink that ignores its context is left behind.
 func (w *worker) awaitHelpers() {
-	if w.inRound {
+	if w.current != nil {
 		<-w.rounds
 	}
 	if w.cutShort {

@@ -1,6 +1,11 @@
 package delivery
 
-import "github.com/waybill/waybill/internal/storage"
+import (
+	"maps"
+	"slices"
+
+	"github.com/waybill/waybill/internal/storage"
+)
 
 // window is the messages that a worker has in hand, in lanes by key.
 //
@@ -15,7 +20,7 @@ type window struct {
 	read, resumed budget
 	ready         readyQueue
 	// inHand is the stored entries that are not settled.
-	inHand map[int64]bool
+	inHand map[int64]*entry
 }
 
 func newWindow(cursor int64, limits limits) *window {
@@ -25,7 +30,7 @@ func newWindow(cursor int64, limits limits) *window {
 		lanes:    map[string]*lane{},
 		read:     budget{limit: limits.read},
 		resumed:  budget{limit: limits.resumed},
-		inHand:   map[int64]bool{},
+		inHand:   map[int64]*entry{},
 	}
 }
 
@@ -62,9 +67,21 @@ func (w *window) resume(run storage.Run) {
 		l.parked = !run.Whole || l.unsaved > 0
 	}
 	for _, item := range run.Items {
-		w.inHand[item.Position] = true
-		w.enqueue(&entry{position: item.Position, item: item, lane: l, stored: true, loose: loose}, &w.resumed)
+		e := &entry{position: item.Position, item: item, lane: l, stored: true, loose: loose}
+		w.inHand[e.position] = e
+		w.enqueue(e, &w.resumed)
 	}
+}
+
+// unsettled returns every entry whose message is in memory.
+func (w *window) unsettled() []*entry {
+	entries := slices.Collect(maps.Values(w.inHand))
+	for _, e := range w.ahead {
+		if e.item != nil {
+			entries = append(entries, e)
+		}
+	}
+	return entries
 }
 
 // laneOf returns the key's lane. Held says whether a new one starts out parked.

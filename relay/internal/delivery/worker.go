@@ -7,7 +7,6 @@ import (
 
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/storage"
-	"github.com/waybill/waybill/relay/internal/lease"
 )
 
 // patience is how long a slow message may keep the cursor, or a slow key the
@@ -17,26 +16,27 @@ const patience = 500 * time.Millisecond
 // worker is one term of a route.
 type worker struct {
 	*Route
-	term   *storage.Term
-	tenure *lease.Tenure
+	term   ledger
 	window *window
 	caller caller
 	slots  slots
 	pace   pace
 
-	delivered, step       int64
-	lastError, savedError string
-	paused, stopping      bool
+	delivered, step, edits int64
+	lastError              string
+	savedHealth            health
+	paused, stopping       bool
 	// cutShort means that a stop has cancelled the sends in flight.
 	cutShort bool
 
-	rounds  chan *round
-	inRound bool
+	rounds chan *round
+	// current is the round that is running, if any.
+	current *round
 	// unconfirmed is a checkpoint that must be repeated before anything else.
-	unconfirmed                   *storage.Checkpoint
-	trouble                       backoff.Trouble
-	wantRead, wantResume          bool
-	resumeAt, nextSave, nextRound time.Time
+	unconfirmed                      *storage.Checkpoint
+	trouble                          backoff.Trouble
+	wantRead, wantResume, wantReview bool
+	resumeAt, nextSave, nextRound    time.Time
 
 	// These are as of the last tick of patience.
 	readBlocked, resumeBlocked bool
@@ -46,44 +46,44 @@ type worker struct {
 	wakeAt time.Time
 }
 
-func newWorker(route *Route, term *storage.Term, stored storage.Route, tenure *lease.Tenure, limits limits) *worker {
+func newWorker(route *Route, term ledger, stored storage.Route, limits limits) *worker {
 	slots := newSlots(route.Sink, route.Concurrency)
 	return &worker{
-		Route: route, term: term, tenure: tenure,
+		Route: route, term: term,
 		window: newWindow(stored.Cursor, limits),
 		caller: caller{sink: route.Sink, timeout: route.Timeout, logger: route.Logger, outcomes: make(chan outcome, 2*slots.maxCalls)},
 		slots:  slots,
 		pace:   newPace(route.Rate),
 		rounds: make(chan *round, 1),
 
-		delivered: stored.Delivered, step: stored.Step, paused: stored.Paused,
-		lastError: stored.LastError, savedError: stored.LastError,
+		delivered: stored.Delivered, step: stored.Step, edits: stored.Edits, paused: stored.Paused,
+		lastError: stored.LastError, savedHealth: health{stored.LastError, stored.Probing},
 		wantRead: true, wantResume: true,
 	}
 }
 
-func (w *worker) run(ctx context.Context) error {
+// run works until stopping closes. It starts sends only while leased reports true.
+func (w *worker) run(ctx context.Context, stopping <-chan struct{}, leased func() bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	sendCtx, cancelSends := context.WithCancel(ctx)
 	defer cancelSends()
 	defer w.awaitHelpers()
 	defer cancel()
 
-	if err := w.deliver(ctx, sendCtx); err != nil {
+	if err := w.deliver(ctx, sendCtx, stopping, leased); err != nil {
 		return err
 	}
 	return w.stop(ctx, cancelSends)
 }
 
-// deliver runs until the relay is stopping.
-func (w *worker) deliver(ctx, sendCtx context.Context) error {
+func (w *worker) deliver(ctx, sendCtx context.Context, stopping <-chan struct{}, leased func() bool) error {
 	ticks, alarm := time.NewTicker(patience), time.NewTimer(0)
 	defer ticks.Stop()
 	grown, surveyed := w.Grown.Next(), w.Survey.refreshed.Next()
 	for {
 		now := time.Now()
 		w.wakeAt = time.Time{}
-		if !w.paused {
+		if !w.paused && !w.reviewing() && leased() {
 			w.dispatch(sendCtx, now)
 		}
 		w.startRound(ctx, now)
@@ -108,7 +108,7 @@ func (w *worker) deliver(ctx, sendCtx context.Context) error {
 		case <-ticks.C:
 			w.losePatience()
 		case <-alarm.C:
-		case <-w.tenure.Stopping:
+		case <-stopping:
 			return nil
 		case <-ctx.Done():
 			err = ctx.Err()
@@ -131,6 +131,10 @@ func (w *worker) heedSurvey() error {
 		return fmt.Errorf("revision %d of the route has been registered", stored.Revision)
 	}
 	w.paused = stored.Paused
+	if stored.Edits > w.edits {
+		// The last error may quote a message that has been erased.
+		w.edits, w.wantReview, w.lastError = stored.Edits, true, ""
+	}
 	if stored.HoldsDue {
 		w.resumeIn(0)
 	}
@@ -138,6 +142,9 @@ func (w *worker) heedSurvey() error {
 	w.wantRead = w.wantRead || !found || stored.Step != w.step
 	return nil
 }
+
+// reviewing reports whether a message in memory may have been withdrawn.
+func (w *worker) reviewing() bool { return w.wantReview || w.current != nil && w.current.review != nil }
 
 // losePatience keeps slow messages and keys from holding back the others.
 func (w *worker) losePatience() {

@@ -32,15 +32,8 @@ func (r *Reader) Work(ctx context.Context, tenure *lease.Tenure) (err error) {
 			err = fmt.Errorf("the source panicked: %v", cause)
 		}
 	}()
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := tenure.UntilStopping(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-tenure.Stopping:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
 	return r.Source.Receive(ctx, receiver{r, tenure})
 }
 

@@ -34,6 +34,8 @@ type Job struct {
 	// Work runs until it is told to stop or fails. Its context ends when the lease
 	// is lost.
 	Work func(ctx context.Context, tenure *Tenure) error
+	// Quiet leaves the job's start out of the log.
+	Quiet bool
 }
 
 // Keeper takes, renews and releases one process's leases.
@@ -165,7 +167,9 @@ func (k *Keeper) work(ctx, workCtx context.Context, p *post, tenure *Tenure) {
 	defer func() { k.vacated <- p }()
 	defer tenure.cancel(nil)
 	logger := k.Logger.With("job", string(p.Name))
-	logger.Info("started")
+	if !p.Quiet {
+		logger.Info("started")
+	}
 	began := time.Now()
 	err := p.Work(workCtx, tenure)
 	if cause := context.Cause(workCtx); errors.Is(cause, errLost) {

@@ -20,6 +20,19 @@ type Tenure struct {
 // more often a slow database than a rival.
 func (t *Tenure) Valid() bool { return time.Now().Before(*t.expires.Load()) }
 
+// UntilStopping returns a context for work that has nothing to finish on a stop.
+func (t *Tenure) UntilStopping(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-t.Stopping:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
 // extend records a grant that was asked for at the given time.
 func (t *Tenure) extend(asked time.Time) {
 	expires := asked.Add(lifetime)

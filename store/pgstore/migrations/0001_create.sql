@@ -43,6 +43,11 @@ CREATE TABLE {schema}waybill_log (
     logged_at    bigint NOT NULL,
     created_at   bigint NOT NULL,
     deliver_at   bigint,
+    -- Set on a copy that a replay has made for one route.
+    replay       bigint,
+    replay_route bigint,
+    reapply      boolean,
+    erased       boolean NOT NULL DEFAULT false,
     size         integer NOT NULL,
     source       text COLLATE "C" NOT NULL,
     id           text COLLATE "C" NOT NULL,
@@ -54,11 +59,15 @@ CREATE TABLE {schema}waybill_log (
 );
 CREATE INDEX waybill_log_by_id ON {schema}waybill_log (id);
 CREATE INDEX waybill_log_by_key ON {schema}waybill_log (message_key, position) WHERE message_key IS NOT NULL;
+CREATE INDEX waybill_log_by_replay ON {schema}waybill_log (replay, position) WHERE replay IS NOT NULL;
 
 CREATE TABLE {schema}waybill_scheduled (
     n            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     created_at   bigint NOT NULL,
     deliver_at   bigint NOT NULL,
+    replay       bigint,
+    replay_route bigint,
+    reapply      boolean,
     size         integer NOT NULL,
     source       text COLLATE "C" NOT NULL,
     id           text COLLATE "C" NOT NULL,
@@ -70,6 +79,8 @@ CREATE TABLE {schema}waybill_scheduled (
 );
 CREATE INDEX waybill_scheduled_by_time ON {schema}waybill_scheduled (deliver_at, n);
 CREATE INDEX waybill_scheduled_by_id ON {schema}waybill_scheduled (id);
+CREATE INDEX waybill_scheduled_by_key ON {schema}waybill_scheduled (message_key, n) WHERE message_key IS NOT NULL;
+CREATE INDEX waybill_scheduled_by_replay ON {schema}waybill_scheduled (replay) WHERE replay IS NOT NULL;
 
 CREATE TABLE {schema}waybill_head (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
@@ -88,12 +99,19 @@ CREATE TABLE {schema}waybill_leases (
 
 CREATE TABLE {schema}waybill_routes (
     name            text COLLATE "C" PRIMARY KEY,
+    -- Random, and kept through a rename.
+    id              bigint NOT NULL,
     source          text COLLATE "C" NOT NULL,
     topics          text NOT NULL,
     revision        bigint NOT NULL,
     paused          boolean NOT NULL DEFAULT false,
     token           text NOT NULL DEFAULT '',
+    -- The cursor when the route was created, and when its filter last changed.
+    began_after     bigint NOT NULL,
+    revised_after   bigint NOT NULL,
     cursor_position bigint NOT NULL,
+    edits           bigint NOT NULL DEFAULT 0,
+    probing         boolean NOT NULL DEFAULT false,
     step            bigint NOT NULL DEFAULT 0,
     delivered       bigint NOT NULL DEFAULT 0,
     last_error      text NOT NULL DEFAULT ''
@@ -106,6 +124,8 @@ CREATE TABLE {schema}waybill_holds (
     message_key      text COLLATE "C",
     size             integer NOT NULL,
     state            text NOT NULL,
+    -- An operator's mark, which the route turns into the state 'discarded'.
+    discarded        boolean NOT NULL DEFAULT false,
     due_at           bigint,
     failures         bigint NOT NULL,
     attempts         bigint NOT NULL,
@@ -123,16 +143,49 @@ CREATE TABLE {schema}waybill_receipts (
     source     text COLLATE "C" NOT NULL,
     id         text COLLATE "C" NOT NULL,
     created_at bigint NOT NULL,
+    -- The last replay that applied the message again.
+    replay     bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (source, id, scope)
 );
+CREATE INDEX waybill_receipts_by_time ON {schema}waybill_receipts (created_at);
 
 CREATE TABLE {schema}waybill_quarantine (
     n           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     received_at bigint NOT NULL,
     source      text COLLATE "C" NOT NULL,
+    -- Set for a callback that failed verification, so that it is kept only once.
+    call_token  text COLLATE "C",
     reason      text NOT NULL,
     metadata    text NOT NULL,
     payload     bytea
 );
+CREATE UNIQUE INDEX waybill_quarantine_by_source ON {schema}waybill_quarantine (source, call_token);
+
+-- A row per hook, locked by whoever checks its quarantine's caps.
+CREATE TABLE {schema}waybill_quarantine_locks (
+    source text COLLATE "C" PRIMARY KEY
+);
+
+-- Pruning, registration and operators' commands take turns by locking this row.
+CREATE TABLE {schema}waybill_retention (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    messages bigint NOT NULL,
+    receipts bigint NOT NULL
+);
+-- 7 days and 35 days.
+INSERT INTO {schema}waybill_retention (messages, receipts) VALUES (604800000000, 3024000000000);
+
+-- The audit trail, and the progress of what is still under way.
+CREATE TABLE {schema}waybill_operations (
+    number      bigint PRIMARY KEY,
+    kind        text NOT NULL,
+    actor       text NOT NULL,
+    reason      text NOT NULL,
+    request     text NOT NULL,
+    progress    text NOT NULL,
+    started_at  bigint NOT NULL,
+    finished_at bigint
+);
+CREATE INDEX waybill_operations_under_way ON {schema}waybill_operations (number) WHERE finished_at IS NULL;
 
 INSERT INTO {schema}waybill_migrations (version, oldest_reader) VALUES (1, 1);

@@ -45,6 +45,11 @@ CREATE TABLE waybill_log (
     logged_at    INTEGER NOT NULL,
     created_at   INTEGER NOT NULL,
     deliver_at   INTEGER,
+    -- Set on a copy that a replay has made for one route.
+    replay       INTEGER,
+    replay_route INTEGER,
+    reapply      INTEGER,
+    erased       INTEGER NOT NULL DEFAULT 0,
     size         INTEGER NOT NULL,
     source       TEXT NOT NULL,
     id           TEXT NOT NULL,
@@ -56,11 +61,15 @@ CREATE TABLE waybill_log (
 ) STRICT;
 CREATE INDEX waybill_log_by_id ON waybill_log (id);
 CREATE INDEX waybill_log_by_key ON waybill_log (message_key) WHERE message_key IS NOT NULL;
+CREATE INDEX waybill_log_by_replay ON waybill_log (replay) WHERE replay IS NOT NULL;
 
 CREATE TABLE waybill_scheduled (
     n            INTEGER PRIMARY KEY AUTOINCREMENT,
     created_at   INTEGER NOT NULL,
     deliver_at   INTEGER NOT NULL,
+    replay       INTEGER,
+    replay_route INTEGER,
+    reapply      INTEGER,
     size         INTEGER NOT NULL,
     source       TEXT NOT NULL,
     id           TEXT NOT NULL,
@@ -72,6 +81,8 @@ CREATE TABLE waybill_scheduled (
 ) STRICT;
 CREATE INDEX waybill_scheduled_by_time ON waybill_scheduled (deliver_at);
 CREATE INDEX waybill_scheduled_by_id ON waybill_scheduled (id);
+CREATE INDEX waybill_scheduled_by_key ON waybill_scheduled (message_key) WHERE message_key IS NOT NULL;
+CREATE INDEX waybill_scheduled_by_replay ON waybill_scheduled (replay) WHERE replay IS NOT NULL;
 
 CREATE TABLE waybill_head (
     only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
@@ -90,12 +101,19 @@ CREATE TABLE waybill_leases (
 
 CREATE TABLE waybill_routes (
     name            TEXT PRIMARY KEY,
+    -- Random, and kept through a rename.
+    id              INTEGER NOT NULL,
     source          TEXT NOT NULL,
     topics          TEXT NOT NULL,
     revision        INTEGER NOT NULL,
     paused          INTEGER NOT NULL DEFAULT 0,
     token           TEXT NOT NULL DEFAULT '',
+    -- The cursor when the route was created, and when its filter last changed.
+    began_after     INTEGER NOT NULL,
+    revised_after   INTEGER NOT NULL,
     cursor_position INTEGER NOT NULL,
+    edits           INTEGER NOT NULL DEFAULT 0,
+    probing         INTEGER NOT NULL DEFAULT 0,
     step            INTEGER NOT NULL DEFAULT 0,
     delivered       INTEGER NOT NULL DEFAULT 0,
     last_error      TEXT NOT NULL DEFAULT ''
@@ -108,6 +126,8 @@ CREATE TABLE waybill_holds (
     message_key      TEXT,
     size             INTEGER NOT NULL,
     state            TEXT NOT NULL,
+    -- An operator's mark, which the route turns into the state 'discarded'.
+    discarded        INTEGER NOT NULL DEFAULT 0,
     due_at           INTEGER,
     failures         INTEGER NOT NULL,
     attempts         INTEGER NOT NULL,
@@ -125,16 +145,48 @@ CREATE TABLE waybill_receipts (
     source     TEXT NOT NULL,
     id         TEXT NOT NULL,
     created_at INTEGER NOT NULL,
+    -- The last replay that applied the message again.
+    replay     INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (source, id, scope)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX waybill_receipts_by_time ON waybill_receipts (created_at);
 
 CREATE TABLE waybill_quarantine (
     n           INTEGER PRIMARY KEY AUTOINCREMENT,
     received_at INTEGER NOT NULL,
     source      TEXT NOT NULL,
+    -- Set for a callback that failed verification, so that it is kept only once.
+    call_token  TEXT,
     reason      TEXT NOT NULL,
     metadata    TEXT NOT NULL,
     payload     BLOB
 ) STRICT;
+CREATE UNIQUE INDEX waybill_quarantine_by_source ON waybill_quarantine (source, call_token);
+
+-- A row per hook, locked by whoever checks its quarantine's caps.
+CREATE TABLE waybill_quarantine_locks (
+    source TEXT PRIMARY KEY
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE waybill_retention (
+    only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
+    messages INTEGER NOT NULL,
+    receipts INTEGER NOT NULL
+) STRICT;
+-- 7 days and 35 days.
+INSERT INTO waybill_retention (only_row, messages, receipts) VALUES (1, 604800000000, 3024000000000);
+
+-- The audit trail, and the progress of what is still under way.
+CREATE TABLE waybill_operations (
+    number      INTEGER PRIMARY KEY,
+    kind        TEXT NOT NULL,
+    actor       TEXT NOT NULL,
+    reason      TEXT NOT NULL,
+    request     TEXT NOT NULL,
+    progress    TEXT NOT NULL,
+    started_at  INTEGER NOT NULL,
+    finished_at INTEGER
+) STRICT;
+CREATE INDEX waybill_operations_under_way ON waybill_operations (number) WHERE finished_at IS NULL;
 
 INSERT INTO waybill_migrations (version, oldest_reader) VALUES (1, 1);

@@ -1,0 +1,131 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Operation is an entry of the audit trail: who did what, when, and how far it got.
+type Operation struct {
+	Number int64 `json:"number"`
+	Request
+	// NewName is a renamed route's, and Target is the operation that a Stop stopped.
+	NewName string `json:"new_name,omitempty"`
+	Target  int64  `json:"target,omitempty"`
+	// Total is the messages that were counted at the start. Done can end up apart from
+	// it if messages are delivered, pruned or erased meanwhile.
+	Total     int64     `json:"total"`
+	Done      int64     `json:"done"`
+	StartedAt time.Time `json:"started_at"`
+	// FinishedAt is zero while the operation is under way.
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+	// Stopped means that it was ended early, or that its route was removed.
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+func operationOf(o storage.Operation) Operation {
+	request := Request{
+		Kind: Kind(o.Kind), Reapply: o.Reapply, Rate: o.Rate, By: By{Actor: o.Actor, Reason: o.Reason},
+		Selection: Selection{
+			Route: o.Route, State: State(o.State), Error: o.Error,
+			ID: o.ID, Key: o.Key, Topic: o.Topic, Source: o.Source, Since: o.Since, Until: o.Until,
+		},
+	}
+	request.All = o.RouteID != 0 && request.Selection == Selection{Route: o.Route}
+	return Operation{
+		Number: o.Number, Request: request, NewName: o.NewName, Target: o.Target, Total: o.Total, Done: o.Done,
+		StartedAt: storage.Instant(o.StartedAt), FinishedAt: storage.Instant(o.FinishedAt), Stopped: o.Stopped,
+	}
+}
+
+// Count returns how many messages a request would act on now, and changes nothing.
+func (a *Admin) Count(ctx context.Context, request Request) (_ int64, err error) {
+	defer wrap(&err, "count")
+	planned, err := a.plan(ctx, request)
+	return planned.Total, err
+}
+
+func (a *Admin) plan(ctx context.Context, request Request) (storage.Operation, error) {
+	o, err := request.operation()
+	if err != nil {
+		return o, err
+	}
+	return a.db.Plan(ctx, o)
+}
+
+// Start records a bulk operation and returns at once. The operation is carried out
+// in short steps by any running relay and by [Admin.Wait], so it survives its caller.
+func (a *Admin) Start(ctx context.Context, request Request) (_ Operation, err error) {
+	defer wrap(&err, "start")
+	o, err := a.plan(ctx, request)
+	if err == nil {
+		o, err = a.db.Start(ctx, o)
+	}
+	return operationOf(o), err
+}
+
+// Wait helps an operation along until it is over, and calls progress, unless that is
+// nil, after each step. If ctx ends first, the operation stays under way.
+//
+// A retry or discard is over when the messages are marked. A replay is over when its
+// route has delivered or held each message, so it needs a relay that runs the route.
+func (a *Admin) Wait(ctx context.Context, number int64, progress func(Operation)) (last Operation, err error) {
+	defer wrap(&err, "wait")
+	for {
+		o, pause, err := a.db.Step(ctx, number)
+		if err != nil {
+			return last, err
+		}
+		if last = operationOf(o); progress != nil {
+			progress(last)
+		}
+		if o.FinishedAt != 0 {
+			return last, nil
+		}
+		if !backoff.Sleep(ctx, pause) {
+			return last, ctx.Err()
+		}
+	}
+}
+
+// Stop ends an operation that is under way. What it has done stays done.
+func (a *Admin) Stop(ctx context.Context, number int64, by By) (err error) {
+	defer wrap(&err, "stop")
+	return a.command(ctx, Stop, storage.Request{Target: number}, by)
+}
+
+// Operation returns one entry of the audit trail.
+func (a *Admin) Operation(ctx context.Context, number int64) (_ Operation, err error) {
+	defer wrap(&err, "audit")
+	found, err := a.db.Operations(ctx, min(number, math.MaxInt64-1)+1, 1)
+	if err != nil {
+		return Operation{}, err
+	}
+	if len(found) == 0 || found[0].Number != number {
+		return Operation{}, fmt.Errorf("operation %d %w", number, ErrNotFound)
+	}
+	return operationOf(found[0]), nil
+}
+
+// Operations returns the audit trail, newest first: up to limit entries (50 if it is
+// zero) whose number is below the given one (any, if it is zero). It is never pruned.
+func (a *Admin) Operations(ctx context.Context, below int64, limit int) (_ []Operation, err error) {
+	defer wrap(&err, "audit")
+	if limit, err = pageSize(limit); err != nil {
+		return nil, err
+	}
+	if below == 0 {
+		below = math.MaxInt64
+	}
+	stored, err := a.db.Operations(ctx, below, limit)
+	trail := make([]Operation, len(stored))
+	for i, o := range stored {
+		trail[i] = operationOf(o)
+	}
+	return trail, err
+}

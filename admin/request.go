@@ -1,0 +1,127 @@
+package admin
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"os/user"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Kind is what an operation does.
+type Kind string
+
+// The kinds of bulk operation, for a [Request].
+const (
+	// Retry gives a route's dead and retrying messages fresh attempts, at once.
+	Retry Kind = "retry"
+	// Discard gives up on a route's dead and retrying messages, which frees their
+	// keys. It takes a waiting message only if the selection names its ID or State.
+	// A message that is being sent within that second may still arrive.
+	Discard Kind = "discard"
+	// Replay sends messages along a route again, in order per key. It takes those that
+	// match the route's filter now, except any that the route still owes.
+	Replay Kind = "replay"
+	// Erase blanks the payload, headers and errors of the messages with an ID or Key,
+	// on every route. Those that are still owed are never sent; those that are not in
+	// the log yet, or are in quarantine, are deleted.
+	Erase Kind = "erase"
+	// Prune deletes what has outlived its retention, or the messages that were logged
+	// before the selection's Until. It never deletes a message that is owed.
+	Prune Kind = "prune"
+)
+
+// The other kinds in the audit trail, each left by the method of its name.
+const (
+	Pause  Kind = "pause"
+	Resume Kind = "resume"
+	Rename Kind = "rename"
+	Remove Kind = "remove"
+	Cancel Kind = "cancel"
+	Stop   Kind = "stop"
+)
+
+// By says who is acting and why, for the audit trail.
+type By struct {
+	// Actor defaults to USER@HOST of this process.
+	Actor  string `json:"actor"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func (b By) operation(kind Kind, request storage.Request) (storage.Operation, error) {
+	if b.Actor == "" {
+		name := "unknown"
+		if current, err := user.Current(); err == nil {
+			name = current.Username
+		}
+		host, _ := os.Hostname() // The user's name alone is still of use.
+		b.Actor = name + "@" + host
+	}
+	return storage.Operation{Kind: storage.Kind(kind), Actor: b.Actor, Reason: b.Reason, Request: request},
+		cmp.Or(checkText("actor", b.Actor, 255), checkText("reason", b.Reason, 1000))
+}
+
+// Request asks for a bulk operation.
+type Request struct {
+	Kind Kind `json:"kind"`
+	Selection
+	// All confirms a Retry, Discard or Replay that selects by nothing but its route.
+	All bool `json:"all,omitempty"`
+	// Reapply makes a Replay run each message through a Once handler one more time.
+	// Without it, a handler applies only what it has not applied before.
+	Reapply bool `json:"reapply,omitempty"`
+	// Rate is the most messages a second. Zero means no limit.
+	Rate float64 `json:"rate,omitempty"`
+	By
+}
+
+func (r Request) operation() (storage.Operation, error) {
+	if err := cmp.Or(r.check(), r.checkKind()); err != nil {
+		return storage.Operation{}, err
+	}
+	switch {
+	case r.Rate < 0 || math.IsNaN(r.Rate) || math.IsInf(r.Rate, 0) || r.Rate > 0 && r.Rate < 0.001:
+		return storage.Operation{}, invalid("the rate must be a number of messages a second, 0.001 or more")
+	case r.Reapply && r.Kind != Replay:
+		return storage.Operation{}, invalid("only a replay can reapply")
+	}
+	return r.By.operation(r.Kind, storage.Request{
+		Route: r.Route, Selection: r.stored(), State: storage.HoldState(r.State), Error: r.Error, Reapply: r.Reapply, Rate: r.Rate,
+	})
+}
+
+func (r Request) checkKind() error {
+	switch r.Kind {
+	case Retry, Discard, Replay:
+		return r.checkOnRoute()
+	case Erase:
+		if r.ID+r.Key == "" || r.Selection != (Selection{ID: r.ID, Key: r.Key}) {
+			return invalid("an erasure selects by id or key, and by nothing else")
+		}
+	case Prune:
+		if r.Selection != (Selection{Until: r.Until}) {
+			return invalid("pruning selects by until, and by nothing else")
+		}
+	default:
+		return invalid("the kind %.40q is not one of retry, discard, replay, erase and prune", r.Kind)
+	}
+	return nil
+}
+
+func (r Request) checkOnRoute() error {
+	narrowed := r.Selection != Selection{Route: r.Route}
+	switch {
+	case r.Route == "":
+		return invalid("a %s needs a route", r.Kind)
+	case !narrowed && !r.All:
+		return invalid("say which messages to %s, or ask for all", r.Kind)
+	case narrowed && r.All:
+		return invalid("ask for all messages or select some, not both")
+	case r.Kind == Replay && (r.State != "" || r.Error != ""):
+		return invalid("a replay cannot select by state or error; retry the messages that have failed")
+	case r.State != "" && r.State != Dead && r.State != Retrying && (r.State != Waiting || r.Kind != Discard):
+		return invalid("a %s cannot take %s messages", r.Kind, r.State)
+	}
+	return nil
+}

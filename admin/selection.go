@@ -1,0 +1,108 @@
+package admin
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// State is where a message is on a route.
+type State string
+
+// The states of a message on a route.
+const (
+	// Scheduled is a message whose delivery time is still ahead.
+	Scheduled State = "scheduled"
+	// Pending is a message that the route has yet to get past.
+	Pending State = "pending"
+	// Sent is a message that the destination has acknowledged.
+	Sent State = "sent"
+	// Retrying is a message that has failed and will be tried again.
+	Retrying State = "retrying"
+	// Waiting is a message set aside behind a failed or slow one.
+	Waiting State = "waiting"
+	// Dead is a message that will not be tried again unless an operator asks.
+	Dead State = "dead"
+	// Discarded is a message that was discarded or erased before it was delivered.
+	Discarded State = "discarded"
+	// Unknown is a message that the route got past before its filter last changed. It
+	// was sent if the filter of that time took it.
+	Unknown State = "unknown"
+)
+
+// Selection picks messages. Every field that is set must match.
+type Selection struct {
+	// Route keeps to the messages of one route.
+	Route string `json:"route,omitempty"`
+	// State must hold on Route, or without one on any route.
+	State State `json:"state,omitempty"`
+	// Error is a part of the text of a message's last error. A * matches anything.
+	Error string `json:"error,omitempty"`
+	ID    string `json:"id,omitempty"`
+	Key   string `json:"key,omitempty"`
+	// Topic is a pattern, as for a route.
+	Topic string `json:"topic,omitempty"`
+	// Source is the name of a source or hook.
+	Source string `json:"source,omitempty"`
+	// Since and Until bound when a message was enqueued or received. Until is exclusive.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+func (s Selection) check() error {
+	const longest = 1000
+	for _, field := range [][2]string{{"route", s.Route}, {"error", s.Error}, {"id", s.ID}, {"key", s.Key}, {"topic", s.Topic}, {"source", s.Source}} {
+		if err := checkText(field[0], field[1], longest); err != nil {
+			return err
+		}
+	}
+	if !slices.Contains([]State{"", Scheduled, Pending, Sent, Retrying, Waiting, Dead, Discarded}, s.State) {
+		return invalid("the state %.40q is not one of scheduled, pending, sent, retrying, waiting, dead and discarded", s.State)
+	}
+	for _, t := range []time.Time{s.Since, s.Until} {
+		if year := t.UTC().Year(); year < 1 || year > 9999 {
+			return invalid("the year %d is not between 1 and 9999", year)
+		}
+	}
+	if !s.Until.IsZero() && !s.Since.Before(s.Until) {
+		return invalid("since must be earlier than until")
+	}
+	return nil
+}
+
+func checkText(name, text string, longest int) error {
+	if len(text) > longest || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		return invalid("the %s must be UTF-8 text of at most %d bytes, without NUL", name, longest)
+	}
+	return nil
+}
+
+func (s Selection) stored() storage.Selection {
+	return storage.Selection{ID: s.ID, Key: s.Key, Topic: s.Topic, Source: s.Source, Since: s.Since.UTC(), Until: s.Until.UTC()}
+}
+
+// routes returns the named route, or every route if the name is empty.
+func (a *Admin) routes(ctx context.Context, name string) ([]storage.Route, error) {
+	routes, err := a.db.Routes(ctx)
+	if err != nil || name == "" {
+		return routes, err
+	}
+	route, err := storage.FindRoute(routes, name)
+	return []storage.Route{route}, err
+}
+
+func (a *Admin) search(ctx context.Context, s Selection) (storage.Search, error) {
+	if err := s.check(); err != nil {
+		return storage.Search{}, err
+	}
+	routes, err := a.routes(ctx, s.Route)
+	return storage.Search{
+		Selection: s.stored(), Routes: routes, Routed: s.Route != "", Standing: storage.Standing(s.State), Error: s.Error,
+		// A replay's copy matters only as a delivery on its route.
+		Copies: s.Route != "" || s.State != "" || s.Error != "",
+	}, err
+}
