@@ -70,7 +70,7 @@ func quotedLen(text string) int {
 	size := len(`""`)
 	for _, r := range text {
 		switch {
-		case strings.ContainsRune("\"\\\b\f\n\r\t", r):
+		case r == '"' || r == '\\' || r == '\b' || r == '\f' || r == '\n' || r == '\r' || r == '\t':
 			size += len(`\n`)
 		case r < ' ' || r == '\u2028' || r == '\u2029':
 			size += len(`\u0000`)

@@ -121,6 +121,7 @@ func TestMistakesAreReportedByRun(t *testing.T) {
 		"a pattern":       func(r *relay.Relay) { r.Route("a", "", sink) },
 		"source name":     func(r *relay.Relay) { r.Route("a", "*", sink, relay.Source("")) },
 		"scope name":      func(r *relay.Relay) { r.Route("a", "*", db.Once("", nil)) },
+		"batch size":      func(r *relay.Relay) { r.Route("a", "*", db.OnceBatch("a", 0, nil)) },
 		"concurrency":     func(r *relay.Relay) { r.Route("a", "*", sink, relay.Concurrency(0)) },
 		"the rate":        func(r *relay.Relay) { r.Route("a", "*", sink, relay.Rate(-1)) },
 		"time-out":        func(r *relay.Relay) { r.Route("a", "*", sink, relay.Timeout(0)) },

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -49,44 +48,10 @@ func (db *DB) takeIn(ctx context.Context, tx Querier, insert func(Dialect, []way
 			return Intake{}, err
 		}
 	}
-	fresh, err := db.dropSeen(ctx, tx, valid)
+	fresh, err := dropSeen(ctx, tx, db.driver, intakeScope, valid)
 	if err != nil {
 		return Intake{}, err
 	}
 	intake := Intake{Stored: len(fresh), Duplicates: len(valid) - len(fresh), Quarantined: len(batch) - len(valid)}
 	return intake, insertOutbox(ctx, tx, db.driver, insert, fresh)
-}
-
-// dropSeen writes intake receipts, whose scope is empty, and returns the messages
-// that had none.
-func (db *DB) dropSeen(ctx context.Context, tx Querier, msgs []waybill.Message) ([]waybill.Message, error) {
-	type receipt struct{ source, id string }
-	// Sorted, so that two overlapping batches lock their receipts in one order.
-	receipts := pluck(msgs, func(m *waybill.Message) receipt { return receipt{m.Source, m.ID} })
-	slices.SortFunc(receipts, func(a, b receipt) int {
-		return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.id, b.id))
-	})
-	unseen := make(map[receipt]bool, len(receipts))
-	for chunk := range slices.Chunk(slices.Compact(receipts), db.driver.MaxRows()) {
-		written, err := collect(ctx, tx, Q(`
-			INSERT INTO waybill_receipts (scope, source, id, created_at)
-			SELECT '', source, id, ? FROM (?) AS receipt WHERE true
-			ON CONFLICT DO NOTHING RETURNING source, id`,
-			db.driver.Now(), db.driver.Rows(
-				texts("source", chunk, func(r *receipt) string { return r.source }),
-				texts("id", chunk, func(r *receipt) string { return r.id }))),
-			func(r *receipt) []any { return []any{&r.source, &r.id} })
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range written {
-			unseen[r] = true
-		}
-	}
-	return slices.DeleteFunc(msgs, func(msg waybill.Message) bool {
-		r := receipt{msg.Source, msg.ID}
-		first := unseen[r]
-		delete(unseen, r)
-		return !first
-	}), nil
 }

@@ -1,12 +1,17 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/waybill/waybill"
 )
+
+// intakeScope is that of the receipts for messages taken in from a source.
+const intakeScope = ""
 
 // Claim writes a handler's receipt for a message, and reports false if there
 // already was one. It waits for a concurrent claim to commit or roll back. A replay
@@ -30,6 +35,60 @@ func (b *Backend) Claim(ctx context.Context, tx Querier, scope string, msg waybi
 		return false, fmt.Errorf("waybill: claim: %w", err)
 	}
 	return written > 0, nil
+}
+
+// claimAll is Claim for a batch, and returns the messages that it has won, in order.
+func (b *Backend) claimAll(ctx context.Context, tx Querier, scope string, msgs []waybill.Message) ([]waybill.Message, error) {
+	ordinary := CheckName("scope", scope) == nil && !slices.ContainsFunc(msgs, func(msg waybill.Message) bool {
+		return msg.Reapply || checkIdentity(msg) != nil
+	})
+	if ordinary && len(msgs) > 1 {
+		return dropSeen(ctx, tx, b.Driver, scope, slices.Clone(msgs))
+	}
+	var won []waybill.Message
+	for _, msg := range msgs {
+		first, err := b.Claim(ctx, tx, scope, msg)
+		if err != nil {
+			return nil, err
+		}
+		if first {
+			won = append(won, msg)
+		}
+	}
+	return won, nil
+}
+
+// dropSeen writes receipts, and cuts msgs down to those that had none.
+func dropSeen(ctx context.Context, tx Querier, dialect Dialect, scope string, msgs []waybill.Message) ([]waybill.Message, error) {
+	type receipt struct{ source, id string }
+	// Sorted, so that two overlapping batches lock their receipts in one order.
+	receipts := pluck(msgs, func(m *waybill.Message) receipt { return receipt{m.Source, m.ID} })
+	slices.SortFunc(receipts, func(a, b receipt) int {
+		return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.id, b.id))
+	})
+	unseen := make(map[receipt]bool, len(receipts))
+	for chunk := range slices.Chunk(slices.Compact(receipts), dialect.MaxRows()) {
+		written, err := collect(ctx, tx, Q(`
+			INSERT INTO waybill_receipts (scope, source, id, created_at)
+			SELECT ?, source, id, ? FROM (?) AS receipt WHERE true
+			ON CONFLICT DO NOTHING RETURNING source, id`,
+			scope, dialect.Now(), dialect.Rows(
+				texts("source", chunk, func(r *receipt) string { return r.source }),
+				texts("id", chunk, func(r *receipt) string { return r.id }))),
+			func(r *receipt) []any { return []any{&r.source, &r.id} })
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range written {
+			unseen[r] = true
+		}
+	}
+	return slices.DeleteFunc(msgs, func(msg waybill.Message) bool {
+		r := receipt{msg.Source, msg.ID}
+		first := unseen[r]
+		delete(unseen, r)
+		return !first
+	}), nil
 }
 
 // checkIdentity refuses a message whose receipt could not be stored, or would be

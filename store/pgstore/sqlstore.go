@@ -64,6 +64,11 @@ func (s *SQLStore) Once(scope string, fn func(ctx context.Context, tx *sql.Tx, m
 	return s.transactor.Once(scope, fn)
 }
 
+// OnceBatch is [Store.OnceBatch] for database/sql.
+func (s *SQLStore) OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.Sink {
+	return s.transactor.OnceBatch(scope, size, fn)
+}
+
 // Claim is [Store.Claim] for database/sql.
 func (s *SQLStore) Claim(ctx context.Context, tx waybill.SQLTx, scope string, msg waybill.Message) (bool, error) {
 	return s.store.backend.Claim(ctx, s.querier(tx), scope, msg)

@@ -70,6 +70,16 @@ func (s *Store) Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg 
 	return s.transactor.Once(scope, fn)
 }
 
+// OnceBatch is [Store.Once] for up to size messages in one transaction, which is much
+// faster under load. It never waits for a batch to fill. The messages are in the log's
+// order, with no key twice, and one batch runs at a time.
+//
+// If fn fails or panics, the batch is rolled back and tried again in halves, so only
+// the message at fault is held back. So fn must do nothing outside of tx.
+func (s *Store) OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.Sink {
+	return s.transactor.OnceBatch(scope, size, fn)
+}
+
 // Claim is [Store.Once] for a transaction of your own. It reports true if the
 // message has not been applied in the scope: apply it in tx and commit. It
 // reports false if it has been: do nothing, and acknowledge it.

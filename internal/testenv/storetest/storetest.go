@@ -23,6 +23,7 @@ type Store interface {
 	Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error
 	Transact(ctx context.Context, fn func(tx *sql.Tx) error) error
 	Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.Sink
+	OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.Sink
 }
 
 // DB is a migrated database that belongs to one test.

@@ -76,7 +76,7 @@ func (w *worker) choosePicker() (pick picker, isRetry bool) {
 	case len(ready.untried) > 0 && (probing || !mayRetry || s.lastWasRetry):
 		return ready.oldest, false
 	case mayRetry && (len(ready.refused) == 0 || !s.lastWasRetry):
-		return ready.nextRetry, true
+		return ready.nextRetries(), true
 	case len(ready.refused) > 0:
 		return ready.nextRefused, false
 	}

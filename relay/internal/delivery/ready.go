@@ -55,7 +55,22 @@ func (q *readyQueue) newestFirst() picker {
 	}
 }
 
-func (q *readyQueue) nextRetry() *entry   { return shift(&q.retries) }
+// nextRetries returns a picker that sends a suspect message alone, so that one which
+// hangs or spoils its batch cannot go on costing the others their attempts.
+func (q *readyQueue) nextRetries() picker {
+	picked, closed := 0, false
+	return func() *entry {
+		if closed || len(q.retries) == 0 {
+			return nil
+		}
+		if closed = q.retries[0].item.Attempts > 0; closed && picked > 0 {
+			return nil
+		}
+		picked++
+		return shift(&q.retries)
+	}
+}
+
 func (q *readyQueue) nextRefused() *entry { return shift(&q.refused) }
 
 func shift(queue *[]*entry) *entry {
