@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,6 +20,8 @@ type Queue struct {
 	NewReader func() (source waybill.Source, kill func())
 	// Unacknowledged counts the messages that the broker has not seen acknowledged.
 	Unacknowledged func() int
+	// Backlog is the length of a long queue, where the usual 5,000 would be too slow.
+	Backlog int
 }
 
 // TestSource runs the source suite, with a new queue from open for each test.
@@ -93,7 +96,7 @@ func (q Queue) awkwardMessagesSurviveSinkToSource(t *testing.T) {
 }
 
 func (q Queue) backlogArrivesInOrderOnce(t *testing.T) {
-	q.expectToDrain(t, q.publish(t, Numbered(q.Topic, 0, 5000)))
+	q.expectToDrain(t, q.publish(t, Numbered(q.Topic, 0, cmp.Or(q.Backlog, 5000))))
 }
 
 func (q Queue) refusedMessagesComeFirstNextTime(t *testing.T) {
