@@ -3,6 +3,7 @@ package main
 import (
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/natstest"
@@ -51,9 +52,11 @@ func TestAStandbyTakesOver(t *testing.T) {
 		if now := d.route().Owner; now != owner {
 			t.Fatalf("%q took the route from the live relay %q", now, owner)
 		}
+		signalled := time.Now()
 		leader.Signal(signal)
 		leader.Wait(t)
 		hook.awaitProgress()
+		t.Logf("messages flowed again %v after the leader was %v", time.Since(signalled), signal)
 		if now := d.route().Owner; now == owner || now == "" {
 			t.Fatalf("after %q was %v, the owner is %q", owner, signal, now)
 		}

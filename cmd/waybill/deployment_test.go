@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/cmd/waybill/internal/database"
 	"github.com/waybill/waybill/internal/testenv"
 )
 
@@ -17,12 +17,19 @@ import (
 type deployment struct {
 	t  *testing.T
 	db string
+	// conn is for polling, where a process for each look would take most of the CPU.
+	conn *database.Conn
 }
 
 func deploy(t *testing.T, db string) deployment {
 	t.Helper()
 	d := deployment{t: t, db: db}
 	d.waybill("", "migrate")
+	named, err := database.Parse(db, "")
+	must(t, err)
+	d.conn, err = named.Open(t.Context())
+	must(t, err)
+	t.Cleanup(d.conn.Close)
 	return d
 }
 
@@ -82,9 +89,10 @@ func terminate(t *testing.T, relay *testenv.Process) {
 	}
 }
 
-func (d deployment) status() (status admin.Status) {
+func (d deployment) status() admin.Status {
 	d.t.Helper()
-	must(d.t, json.Unmarshal([]byte(d.waybill("", "status", "--json")), &status))
+	status, err := admin.New(d.conn.Store).Status(d.t.Context())
+	must(d.t, err)
 	return status
 }
 

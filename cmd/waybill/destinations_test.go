@@ -77,10 +77,10 @@ func (e *endpoint) deliveries() []delivery {
 	return slices.Clone(e.received)
 }
 
-// awaitProgress returns after more deliveries than a relay can have in flight.
+// awaitProgress returns after more deliveries than the 16 that a relay has in flight.
 func (e *endpoint) awaitProgress() {
 	e.t.Helper()
-	enough := len(e.deliveries()) + 40
+	enough := len(e.deliveries()) + 20
 	testenv.Eventually(e.t, "messages flow", func() bool { return len(e.deliveries()) >= enough })
 }
 

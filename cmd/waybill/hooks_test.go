@@ -23,7 +23,8 @@ func TestAnsweredCallsSurviveKillsWhilePostgresIsDown(t *testing.T) {
 	t.Parallel()
 	const rounds, callers = 3, 4
 	server, hook := testenv.StartPostgres(t), startEndpoint(t)
-	d, config := deploy(t, server.URL()), fraudConfig(t, secret, hook.url, "spool: spool")
+	d, config := deployment{t: t, db: server.URL()}, fraudConfig(t, secret, hook.url, "spool: spool")
+	d.waybill("", "migrate")
 	server.Stop()
 
 	var (
@@ -42,7 +43,7 @@ func TestAnsweredCallsSurviveKillsWhilePostgresIsDown(t *testing.T) {
 				}
 			})
 		}
-		enough := total.Load() + 40
+		enough := total.Load() + 20
 		testenv.Eventually(t, "calls are answered", func() bool { return total.Load() >= enough })
 		relay.Signal(syscall.SIGKILL)
 		relay.Wait(t)
@@ -63,7 +64,7 @@ func TestAnsweredCallsSurviveKillsWhilePostgresIsDown(t *testing.T) {
 	testenv.Eventually(t, "the spool is empty", func() bool {
 		return strings.Contains(d.waybill("", "status", "--config", config), "Spooled: 0")
 	})
-	d.awaitDrained()
+	deploy(t, d.db).awaitDrained()
 	terminate(t, relay)
 
 	// A kill may fall between storing a call and answering it.
@@ -85,7 +86,7 @@ func TestWithoutASpoolCallsGet503UntilTheDatabaseAnswers(t *testing.T) {
 	d, hook := deploy(t, testenv.Postgres(t)), startEndpoint(t)
 	proxy, proxied := testenv.ProxyURL(t, d.db)
 	proxy.Freeze()
-	relay, vendor := deployment{t, proxied}.runHooks(fraudConfig(t, secret, hook.url, ""))
+	relay, vendor := deployment{t: t, db: proxied}.runHooks(fraudConfig(t, secret, hook.url, ""))
 	vendor.expect(http.StatusServiceUnavailable, fraudPath, "1", "refused")
 	proxy.Resume()
 	testenv.Eventually(t, "a call is taken", func() bool { return vendor.post(fraudPath, "1", "1") == http.StatusOK })
@@ -100,7 +101,7 @@ func TestADatabaseThatTurnsOutUnmigratedEndsTheRunAndKeepsTheSpool(t *testing.T)
 	proxy.Refuse()
 	hook := startEndpoint(t)
 	config := fraudConfig(t, secret, hook.url, "spool: spool")
-	relay, vendor := deployment{t, proxied}.runHooks(config)
+	relay, vendor := deployment{t: t, db: proxied}.runHooks(config)
 	vendor.expect(http.StatusOK, fraudPath, "1", "1")
 	proxy.Resume()
 	if code := relay.Wait(t); code != 1 || !strings.Contains(relay.Stderr(), "run `waybill migrate`") {

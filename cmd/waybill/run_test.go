@@ -2,6 +2,7 @@ package main
 
 import (
 	"database/sql"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -12,7 +13,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -80,7 +83,8 @@ func TestEveryCommandWorksThroughPgBouncer(t *testing.T) {
 	d, hook := deploy(t, testenv.PgBouncer(t, testenv.Postgres(t))), startEndpoint(t)
 	relay := d.run("--route", "*="+hook.url)
 	for version := range 10 {
-		d.waybill("", "send", "account.changed", "--key", "1", strconv.Itoa(version+1))
+		d.waybill(strconv.Itoa(version+1), "send", "account.changed", "--key", "1")
+		d.waybill("", "status")
 	}
 	d.awaitDrained()
 	terminate(t, relay)
@@ -144,6 +148,30 @@ func TestFailureFlagsReachTheRoute(t *testing.T) {
 		return d.route().Dead > 0
 	})
 	d.awaitDrained()
+}
+
+func TestARoutesBackoffAndRateComeFromTheFile(t *testing.T) {
+	t.Parallel()
+	const messages, perSecond = 10, 4
+	d := deploySQLite(t)
+	var failed, paced atomic.Int64
+	failing := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		failed.Add(1)
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	working := serve(t, func(http.ResponseWriter, *http.Request) { paced.Add(1) })
+	must(t, d.conn.Enqueue(t.Context(), waybill.Message{Topic: "poison"}))
+	for range messages {
+		must(t, d.conn.Enqueue(t.Context(), waybill.Message{Topic: "order.paid"}))
+	}
+	start := time.Now()
+	d.run("--config", writeConfig(t, fmt.Sprintf(`routes:
+  failing: {topics: poison, to: %q, backoff: {first: 1h, longest: 1h}}
+  paced: {topics: order.*, to: %q, rate: %d}`, failing, working, perSecond)))
+	testenv.Eventually(t, "both routes have sent", func() bool { return paced.Load() == messages && failed.Load() > 0 })
+	if took := time.Since(start); took < time.Second || failed.Load() != 1 {
+		t.Errorf("the paced route took %v, and the failing one tried %d times", took, failed.Load())
+	}
 }
 
 func TestSendRefusesAPayloadPastTheLimit(t *testing.T) {

@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/natstest"
 )
@@ -15,12 +18,17 @@ func TestGracefulRestartsRepeatNothing(t *testing.T) {
 	const leftBehind = `SELECT (SELECT count(*) FROM waybill_leases WHERE holder <> '') || ' leases, ' ||
 		(SELECT count(*) FROM waybill_holds WHERE failures > 0 OR attempts > 0) || ' failures'`
 	d, hook := deployAccounts(t), startEndpoint(t)
+	observer, err := pgx.Connect(t.Context(), d.db)
+	must(t, err)
+	defer observer.Close(t.Context())
 	stopLoad := d.startLoad()
 	for restart := range 50 {
 		relay := d.run("--route", "*="+hook.url)
 		hook.awaitProgress()
 		terminate(t, relay)
-		if left := d.psql(leftBehind); left != "0 leases, 0 failures" {
+		var left string
+		must(t, observer.QueryRow(t.Context(), leftBehind).Scan(&left))
+		if left != "0 leases, 0 failures" {
 			t.Fatalf("stop %d left %s", restart+1, left)
 		}
 	}
@@ -56,7 +64,7 @@ func stopWhileStalled(t *testing.T, peer string, messages int64, size int) {
 
 	proxy.Freeze()
 	for range messages {
-		d.waybill(strings.Repeat("x", size), "send", "account.exported")
+		must(t, d.conn.Enqueue(t.Context(), waybill.Message{Topic: "account.exported", Payload: make([]byte, size)}))
 	}
 	testenv.Eventually(t, "the send is stuck", func() bool { return proxy.Stalled() && d.status().Pending == 0 })
 	start := time.Now()

@@ -113,7 +113,7 @@ func (v value) mapping(known keys, required ...string) {
 	}
 }
 
-var plainKey = regexp.MustCompile(`^[\pL_-][\pL\d_-]{0,31}$`)
+var plainKey = regexp.MustCompile(`^[\pL_-][\pL\d_-]*$`)
 
 // explainUnknown names a key only if it looks like one. A stray comma or a missing
 // space turns a secret into a key without a value.
@@ -125,7 +125,7 @@ func explainUnknown(e entry, known []string) string {
 		return "has a key with a no-break space; use ordinary spaces"
 	case strings.Contains(e.key, ":"):
 		return "has a key that runs into its value; put a space after the colon"
-	case plainKey.MatchString(e.key) && (suggestion != "" || !isNull(e.node)):
+	case len(e.key) <= 32 && plainKey.MatchString(e.key) && (suggestion != "" || !isNull(e.node)):
 		return fmt.Sprintf("has the unknown key %q; %s", e.key, advice)
 	}
 	return "has an unknown key; " + advice
