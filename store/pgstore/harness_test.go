@@ -61,14 +61,14 @@ func overPgx(t *testing.T, url string, options ...pgstore.Option) conformance.Da
 }
 
 // overSQL reaches a database with transactions from database/sql.
-func overSQL(t *testing.T, url string, options ...pgstore.Option) conformance.Database {
+func overSQL(t *testing.T, url string) conformance.Database {
 	config, err := pgx.ParseConfig(url)
 	must(t, err)
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(10)
 	db.SetMaxIdleConns(10)
 	t.Cleanup(func() { _ = db.Close() })
-	database := overPgx(t, url, options...)
+	database := overPgx(t, url)
 	open := database.Open
 	database.Open = func(ctx context.Context) (conformance.Store, error) {
 		store, err := open(ctx)

@@ -156,11 +156,11 @@ func statusFollowsMessagesAlong(f *Fixture) {
 		f.Helper()
 		status, err := admin.New(f.Store).Status(f.Context())
 		Must(f, err)
-		got := fmt.Sprintf("%d pending, %d scheduled, %d quarantined", status.Pending, status.Scheduled, status.Quarantined)
+		parts := []string{fmt.Sprintf("%d pending, %d scheduled, %d quarantined", status.Pending, status.Scheduled, status.Quarantined)}
 		for _, route := range status.Routes {
-			got += fmt.Sprintf("; %s lags %d", route.Name, route.Lag)
+			parts = append(parts, fmt.Sprintf("%s lags %d", route.Name, route.Lag))
 		}
-		if got != want {
+		if got := strings.Join(parts, "; "); got != want {
 			f.Errorf("the status is %q, want %q", got, want)
 		}
 	}

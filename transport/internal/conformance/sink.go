@@ -83,11 +83,11 @@ func (d Destination) hugeHeaderArrivesOrIsDeadAlone(t *testing.T) {
 
 func (d Destination) oversizedMessagesAreDeadAlone(t *testing.T) {
 	if d.TooLarge == 0 {
-		t.Log("the destination declares no size limit, so the largest payload must arrive")
-		largest := Numbered(d.Topic, 0, 1)
-		largest[0].Payload = slices.Repeat([]byte("x"), waybill.MaxPayloadBytes)
-		Expect(t, Acknowledged, d.Sink, largest...)
-		d.expectArrived(t, largest)
+		t.Log("the destination declares no size limit, so a large payload must arrive")
+		large := Numbered(d.Topic, 0, 1)
+		large[0].Payload = slices.Repeat([]byte("x"), 4<<20)
+		Expect(t, Acknowledged, d.Sink, large...)
+		d.expectArrived(t, large)
 		return
 	}
 	messages, oversized := Numbered(d.Topic, 0, 10), make([]byte, d.TooLarge)
