@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
@@ -17,8 +18,22 @@ const smallestBulkLimit = 1 << 20
 
 var errNoID = errors.New("the server returned no entry id")
 
-// isReply reports whether err is the server's answer, and not the lack of one.
-func isReply(err error) bool { return errors.As(err, new(redis.Error)) }
+// isAnswer reports whether the server read a command and answered it with err.
+func isAnswer(err error) bool {
+	return errors.As(err, new(redis.Error)) && !redis.HasErrorPrefix(err, "Protocol error")
+}
+
+// explainSilence finds out whether the server hung up for want of a password, as it
+// does on any command as long as an XADD.
+func (s *Sink) explainSilence(ctx context.Context, err error) error {
+	if network, ok := errors.AsType[*net.OpError](err); ok && (network.Op == "dial" || network.Timeout()) {
+		return err
+	}
+	if refusal := s.client.Ping(ctx).Err(); redis.IsAuthError(refusal) {
+		return refusal
+	}
+	return err
+}
 
 // failure classifies an error. Redis does not look inside an entry, so a refusal is
 // never about one message: it is out of memory, read-only, loading or misconfigured.
@@ -57,7 +72,10 @@ func (s *Sink) sizeError(ctx context.Context, msg *waybill.Message, cause error)
 	if redis.HasErrorPrefix(cause, "Protocol error: invalid bulk length") {
 		return waybill.Permanent(fmt.Errorf("the payload is %d bytes, over Redis's proto-max-bulk-len: %w", size, cause))
 	}
-	if !isReply(cause) && s.client.Ping(ctx).Err() == nil {
+	if isAnswer(cause) {
+		return nil
+	}
+	if err := s.client.Ping(ctx).Err(); err == nil || redis.IsPermissionError(err) {
 		// This is no outage, so it must not hold back other keys.
 		return fmt.Errorf("the Redis server is up, but did not take a payload of %d bytes: %w", size, cause)
 	}

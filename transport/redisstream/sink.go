@@ -145,8 +145,8 @@ func (s *Sink) add(ctx context.Context, messages []waybill.Message) ([]waybill.R
 			return []waybill.Result{waybill.ResultOf(tooLarge)}, nil
 		}
 	}
-	if err := adds[0].Err(); err != nil && !isReply(err) && !slices.ContainsFunc(adds, addCommand.hasID) {
-		return nil, err
+	if err := adds[len(adds)-1].Err(); err != nil && !isAnswer(err) && !slices.ContainsFunc(adds, addCommand.hasID) {
+		return nil, s.explainSilence(ctx, err)
 	}
 	results, notDurable := make([]waybill.Result, len(messages)), waitError()
 	for i, add := range adds {

@@ -1,0 +1,142 @@
+package redisstream_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/internal/testenv/redistest"
+	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/transport/redisstream"
+)
+
+func TestSourceConforms(t *testing.T) {
+	t.Parallel()
+	serverURL := redistest.URL(t)
+	conformance.TestSource(t, func(t *testing.T) conformance.Queue {
+		s := newStream(t, serverURL)
+		return conformance.Queue{
+			Sink:  s.sink(),
+			Topic: s.name,
+			NewReader: func() (waybill.Source, func()) {
+				proxy, url := testenv.ProxyURL(t, s.url)
+				return must(redisstream.NewSource(redistest.Connect(t, url), s.name, group)), proxy.Refuse
+			},
+			Unacknowledged: func() int {
+				info := must(s.client.XInfoGroups(t.Context(), s.name).Result())[0]
+				return int(info.Pending + info.Lag)
+			},
+		}
+	})
+}
+
+// strand gives the next entries to a consumer that never acknowledges them.
+func (s stream) strand(ctx context.Context, count int64) []redis.XMessage {
+	s.client.XGroupCreate(ctx, s.name, group, "0")
+	return must(s.client.XReadGroup(ctx, &redis.XReadGroupArgs{
+		Group: group, Consumer: "dead", Streams: []string{s.name, ">"}, Count: count, Block: -1,
+	}).Result())[0].Messages
+}
+
+func TestAnotherConsumersEntriesComeFirstUnlessTrimmed(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, redistest.URL(t))
+	messages := conformance.Numbered(s.name, 0, 100)
+	conformance.Expect(t, conformance.Acknowledged, s.sink(), messages...)
+	stranded := s.strand(t.Context(), 60)
+	must(s.client.XTrimMinID(t.Context(), s.name, stranded[30].ID).Result())
+
+	conformance.ExpectSame(t, conformance.Take(t, s.source(), 70), messages[30:])
+	if pending := must(s.client.XPending(t.Context(), s.name, group).Result()).Count; pending != 0 {
+		t.Errorf("%d entries are still pending", pending)
+	}
+}
+
+// beforeRead is a client that does something just before its first read.
+type beforeRead struct {
+	*redis.Client
+	do func()
+}
+
+func (c beforeRead) XReadGroup(ctx context.Context, args *redis.XReadGroupArgs) *redis.XStreamSliceCmd {
+	c.do()
+	return c.Client.XReadGroup(ctx, args)
+}
+
+func TestEntriesThatADeadReadersLastReadTakesAreNotOvertaken(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, redistest.URL(t))
+	messages := conformance.Numbered(s.name, 0, 10)
+	conformance.Expect(t, conformance.Acknowledged, s.sink(), messages...)
+	client := beforeRead{Client: s.client, do: sync.OnceFunc(func() { s.strand(t.Context(), 3) })}
+	conformance.ExpectSame(t, conformance.Take(t, must(redisstream.NewSource(client, s.name, group)), 10), messages)
+}
+
+func TestAForeignEntryKeepsItsIDAndItsFields(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, redistest.URL(t))
+	long := strings.Repeat("x", 200<<10)
+	var want []waybill.Message
+	for range 2 {
+		id := must(s.client.XAdd(t.Context(), &redis.XAddArgs{Stream: s.name, Values: []string{"data", "same", "\xff", "\x00", "long", long}}).Result())
+		want = append(want, waybill.Message{
+			ID: s.name + ":" + id, Topic: s.name, Payload: []byte("same"), Headers: map[string]string{"\xff": "\x00", "long": long},
+		})
+	}
+	source := s.source(redisstream.PayloadField("data"))
+	err := source.Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error { return errors.New(msg.ID) }))
+	expectMention(t, fmt.Sprint(err), want[0].ID)
+	conformance.ExpectSame(t, conformance.Take(t, source, 2), want)
+}
+
+func TestLargeEntriesComeInSmallBatches(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, redistest.URL(t))
+	messages, payload := conformance.Numbered(s.name, 0, 8), make([]byte, 3<<20)
+	for i := range messages {
+		messages[i].Payload = payload
+	}
+	conformance.Expect(t, conformance.Acknowledged, s.sink(), messages...)
+	ctx, stop := context.WithTimeout(t.Context(), conformance.Patience)
+	defer stop()
+	var sizes []int
+	left := len(messages)
+	err := s.source().Receive(ctx, conformance.BatchFunc(func(_ context.Context, batch []waybill.Message) (int, error) {
+		sizes = append(sizes, len(batch))
+		if left -= len(batch); left == 0 {
+			stop()
+		}
+		return len(batch), nil
+	}))
+	if err != nil || !slices.Equal(sizes, []int{1, 2, 2, 2, 1}) {
+		t.Errorf("the batches had %v messages (%v)", sizes, err)
+	}
+}
+
+func TestAStopDoesNotWaitForASilentServer(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, redistest.URL(t))
+	proxy, url := testenv.ProxyURL(t, s.url)
+	proxy.Freeze()
+	client := redistest.Connect(t, url, func(o *redis.Options) { o.ReadTimeout = -1 })
+	stop := conformance.Start(t, must(redisstream.NewSource(client, s.name, group)), waybill.HandlerFunc(nil))
+	testenv.Eventually(t, "the read is stuck", proxy.Stalled)
+	if err := stop(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAKeyOfAnotherTypeIsReported(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, redistest.URL(t))
+	must(s.client.Set(t.Context(), s.name, "a string", 0).Result())
+	expectMention(t, fmt.Sprint(s.source().Receive(t.Context(), waybill.HandlerFunc(nil))), "WRONGTYPE")
+}
