@@ -1,0 +1,176 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+var errFlaky = errors.New("flaky")
+
+type modelHold struct {
+	storage.HoldChange
+	due       time.Time
+	discarded bool
+}
+
+// modelLedger is the simplest database that a worker could run on. Its calls take a
+// while, and some fail, before or after they have taken effect.
+type modelLedger struct {
+	t     *testing.T
+	mu    sync.Mutex
+	rng   *rand.Rand
+	log   []waybill.Message
+	holds map[int64]*modelHold
+	route storage.Route
+	read  int64
+	// unconfirmed means that the last checkpoint was saved but reported as failed.
+	unconfirmed bool
+}
+
+func (m *modelLedger) chance(oneIn int) bool { return m.rng.IntN(oneIn) == 0 }
+
+func (m *modelLedger) delay(longest time.Duration) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Duration(m.rng.Int64N(int64(longest)))
+}
+
+func (m *modelLedger) call(ctx context.Context, fn func()) error {
+	backoff.Sleep(ctx, m.delay(5*time.Millisecond))
+	m.mu.Lock()
+	failsBefore, failsAfter := m.chance(40) || ctx.Err() != nil, m.chance(40)
+	if !failsBefore {
+		fn()
+	}
+	m.mu.Unlock()
+	if backoff.Sleep(ctx, m.delay(5*time.Millisecond)); failsBefore || failsAfter {
+		return errFlaky
+	}
+	return nil
+}
+
+func (m *modelLedger) holdsOf(key string) []*modelHold {
+	holds := slices.DeleteFunc(slices.Collect(maps.Values(m.holds)), func(h *modelHold) bool { return key == "" || h.Key != key })
+	slices.SortFunc(holds, func(a, b *modelHold) int { return cmp.Compare(a.Position, b.Position) })
+	return holds
+}
+
+func (m *modelLedger) item(position int64) *storage.Item {
+	msg := m.log[position-1]
+	return &storage.Item{Position: position, Size: int64(len(msg.Payload)), Message: msg}
+}
+
+func (m *modelLedger) Save(ctx context.Context, c storage.Checkpoint) error {
+	err := m.call(ctx, func() {
+		if c.Cursor < m.route.Cursor {
+			m.t.Errorf("the cursor went back from %d to %d", m.route.Cursor, c.Cursor)
+		}
+		if !m.unconfirmed {
+			m.route.Step++
+		}
+		m.unconfirmed, m.route.Cursor, m.route.Delivered = true, c.Cursor, c.Delivered
+		for _, change := range c.Held {
+			m.write(change)
+		}
+		for _, position := range c.Released {
+			delete(m.holds, position)
+		}
+		for _, key := range c.Keys {
+			if queue := m.holdsOf(key); len(queue) > 0 && queue[0].State == storage.Waiting && queue[0].due.IsZero() {
+				queue[0].due = time.Now()
+			}
+		}
+	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.unconfirmed = m.unconfirmed && err != nil
+	return err
+}
+
+func (m *modelLedger) write(change storage.HoldChange) {
+	if change.Position > m.route.Cursor {
+		m.t.Errorf("a hold at %d is above the cursor", change.Position)
+	}
+	h := &modelHold{HoldChange: change, discarded: m.holds[change.Position] != nil && m.holds[change.Position].discarded}
+	switch {
+	case h.discarded && (h.State == storage.Retrying || h.State == storage.Dead):
+		h.due = time.Now()
+	case h.State == storage.Retrying || h.State == storage.Waiting && h.Key == "":
+		h.due = time.Now().Add(h.RetryIn)
+	}
+	m.holds[h.Position] = h
+}
+
+func (m *modelLedger) Withdrawn(ctx context.Context, positions []int64) (map[int64]bool, error) {
+	withdrawn := map[int64]bool{}
+	return withdrawn, m.call(ctx, func() {
+		for _, position := range positions {
+			withdrawn[position] = m.holds[position] != nil && m.holds[position].discarded
+		}
+	})
+}
+
+func (m *modelLedger) Resume(ctx context.Context, bounds storage.Bounds, inHand map[int64]bool) (resumed storage.Resumed, _ error) {
+	err := m.call(ctx, func() {
+		timed := slices.DeleteFunc(slices.Collect(maps.Values(m.holds)), func(h *modelHold) bool { return h.due.IsZero() || inHand[h.Position] })
+		slices.SortFunc(timed, func(a, b *modelHold) int { return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.Position, b.Position)) })
+		for _, first := range timed {
+			if bounds.Rows == 0 || first.due.After(time.Now()) {
+				resumed.Again, resumed.In = true, max(time.Until(first.due), 0)
+				return
+			}
+			queue := m.holdsOf(first.Key)
+			if first.Key == "" {
+				queue = []*modelHold{first}
+			}
+			run := storage.Run{Key: first.Key}
+			for _, h := range queue[:min(len(queue), 1+m.rng.IntN(bounds.Rows))] {
+				item := m.item(h.Position)
+				item.History, item.Withdrawn = h.History, h.discarded
+				run.Items = append(run.Items, item)
+			}
+			run.Whole, bounds.Rows = len(run.Items) == len(queue), bounds.Rows-len(run.Items)
+			resumed.Runs = append(resumed.Runs, run)
+		}
+	})
+	return resumed, err
+}
+
+func (m *modelLedger) Read(ctx context.Context, bounds storage.Bounds) (page storage.Page, _ error) {
+	err := m.call(ctx, func() {
+		page.Through = min(m.read+int64(bounds.Rows), int64(len(m.log)))
+		page.More = page.Through < int64(len(m.log))
+		for position := m.read + 1; position <= page.Through; position++ {
+			if item := m.item(position); item.Message.Topic != "other" {
+				item.KeyHeld = len(m.holdsOf(item.Message.Key)) > 0
+				page.Items = append(page.Items, item)
+			}
+		}
+	})
+	if err == nil {
+		m.read = page.Through
+	}
+	return page, err
+}
+
+// survey returns the route as a survey would find it.
+func (m *modelLedger) survey() storage.Route {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	route := m.route
+	for _, h := range m.holds {
+		route.HoldsDue = route.HoldsDue || !h.due.IsZero() && !h.due.After(time.Now())
+	}
+	return route
+}
