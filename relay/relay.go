@@ -16,6 +16,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/relay/internal/delivery"
+	"github.com/waybill/waybill/relay/internal/health"
 )
 
 // Errors that [Relay.Run] wraps when it cannot register a route.
@@ -42,6 +43,8 @@ type Relay struct {
 	// mistakes are those in the declarations, which Run reports.
 	mistakes []error
 	running  atomic.Bool
+	// health is nil unless the routes are registered and the relay is at work.
+	health atomic.Pointer[health.Board]
 }
 
 type source struct {
@@ -136,6 +139,17 @@ func (r *Relay) Receive(name string, from waybill.Source) {
 		r.mistakes = append(r.mistakes, err)
 	}
 	r.sources = append(r.sources, source{name, from})
+}
+
+// Ready returns nil while the relay is running and each of its loops is working, or is
+// standing by for another process. Otherwise it says which are not. A destination that
+// is down does not count, since waiting for one is a relay's job.
+func (r *Relay) Ready() error {
+	board := r.health.Load()
+	if board == nil {
+		return errors.New("the relay is starting or has stopped")
+	}
+	return board.Err()
 }
 
 // mustBeIdle panics, because a route that silently never ran would be worse.

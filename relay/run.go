@@ -13,6 +13,7 @@ import (
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/wake"
 	"github.com/waybill/waybill/relay/internal/delivery"
+	"github.com/waybill/waybill/relay/internal/health"
 	"github.com/waybill/waybill/relay/internal/intake"
 	"github.com/waybill/waybill/relay/internal/lease"
 	"github.com/waybill/waybill/relay/internal/operations"
@@ -58,7 +59,7 @@ func (r *Relay) run(ctx context.Context) error {
 		return err
 	}
 	defer closeDB()
-	e := &engine{Relay: r, db: db, nudges: &backend.Nudges, holder: newHolder(), survey: &delivery.Survey{DB: db, Logger: r.logger}}
+	e := &engine{Relay: r, db: db, backend: backend, holder: newHolder(), survey: &delivery.Survey{DB: db, Logger: r.logger}}
 	if err := e.register(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -69,11 +70,11 @@ func (r *Relay) run(ctx context.Context) error {
 // engine is the parts of one run.
 type engine struct {
 	*Relay
-	db     *storage.DB
-	holder storage.Holder
-	nudges *wake.Signal
-	grown  wake.Signal
-	survey *delivery.Survey
+	db      *storage.DB
+	holder  storage.Holder
+	backend *storage.Backend
+	grown   wake.Signal
+	survey  *delivery.Survey
 }
 
 func newHolder() storage.Holder {
@@ -115,13 +116,16 @@ func (e *engine) work(ctx, workCtx context.Context) {
 		jobs     []lease.Job
 		watchers sync.WaitGroup
 	)
+	board := new(health.Board)
+	e.health.Store(board)
+	defer e.health.Store(nil)
 	// A process with only sources leaves the outbox to those that have routes.
 	if len(e.routes) > 0 {
-		s := &sequencer.Sequencer{DB: e.db, Holder: e.holder, Logger: e.logger, Nudges: e.nudges, Grown: &e.grown}
+		s := &sequencer.Sequencer{DB: e.db, Holder: e.holder, Logger: e.logger, Nudges: &e.backend.Nudges, Grown: &e.grown}
 		jobs = []lease.Job{
 			{Name: storage.SequencerJob, Work: s.Lead},
 			{Name: storage.RetentionJob, Work: retention.Pruner{DB: e.db}.Work, Quiet: true},
-			{Name: storage.OperationsJob, Work: operations.Runner{DB: e.db, Logger: e.logger, Nudges: e.nudges}.Work, Quiet: true},
+			{Name: storage.OperationsJob, Work: operations.Runner{DB: e.db, Logger: e.logger, Nudges: &e.backend.Nudges}.Work, Quiet: true},
 		}
 		watchers.Go(func() { s.Follow(ctx) })
 		watchers.Go(func() { e.survey.Run(ctx) })
@@ -129,15 +133,17 @@ func (e *engine) work(ctx, workCtx context.Context) {
 	for _, settings := range e.routes {
 		route := &delivery.Route{
 			Settings: settings, DB: e.db, Holder: e.holder, Logger: e.logger.With("route", settings.Name),
-			Grown: &e.grown, Survey: e.survey, Grace: e.grace,
+			Grown: &e.grown, Survey: e.survey, Grace: e.grace, Watch: &e.backend.Watch, Health: board,
 		}
 		jobs = append(jobs, lease.Job{Name: storage.RouteJob(settings.Name), Eligible: route.Eligible, Work: route.Work})
 	}
 	for _, s := range e.sources {
-		reader := &intake.Reader{Name: s.name, Source: s.Source, DB: e.db, Nudges: e.nudges, Logger: e.logger.With("source", s.name)}
+		reader := &intake.Reader{
+			Name: s.name, Source: s.Source, DB: e.db, Nudges: &e.backend.Nudges, Logger: e.logger.With("source", s.name), Health: board,
+		}
 		jobs = append(jobs, lease.Job{Name: storage.SourceJob(s.name), Work: reader.Work})
 	}
-	keeper := lease.Keeper{DB: e.db, Holder: e.holder, Logger: e.logger}
+	keeper := lease.Keeper{DB: e.db, Holder: e.holder, Logger: e.logger, Health: board}
 	keeper.Run(workCtx, ctx.Done(), jobs)
 	watchers.Wait()
 }

@@ -109,6 +109,7 @@ type Backend struct {
 	Driver Driver
 	// Nudges fires after a commit that may have enqueued something.
 	Nudges   wake.Signal
+	Watch    Watch
 	enqueues atomic.Uint64
 }
 

@@ -14,7 +14,7 @@ import (
 const maxStatementBytes = 128 << 20
 
 // Enqueue validates every message and then inserts them all, in order.
-func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Message) error {
+func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Message) (err error) {
 	for i, msg := range msgs {
 		if err := msg.Validate(); err != nil {
 			if len(msgs) > 1 {
@@ -22,6 +22,11 @@ func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Messag
 			}
 			return fmt.Errorf("waybill: enqueue: %w", err)
 		}
+	}
+	if observer := b.Watch.Observer(); observer != nil {
+		var done func(error)
+		msgs, done = observer.Enqueuing(ctx, msgs)
+		defer func() { done(err) }()
 	}
 	b.enqueues.Add(1)
 	if err := insertOutbox(ctx, tx, b.Driver, localInsert, msgs); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
 )
 
 // abandonAfter is how long a sink may run on after its context has ended.
@@ -53,6 +54,7 @@ type caller struct {
 	sink    waybill.Sink
 	timeout time.Duration
 	logger  *slog.Logger
+	watch   *storage.Watch
 	// outcomes has room for every outcome that can be pending, so no send blocks.
 	outcomes chan outcome
 }
@@ -62,11 +64,18 @@ func (c *caller) send(ctx context.Context, call *call, batch []waybill.Message) 
 	defer cancel()
 	watchdog := time.AfterFunc(c.timeout+abandonAfter, func() { c.outcomes <- outcome{call: call, err: errAbandoned} })
 	result := outcome{call: call, returned: true, err: errExited}
+	var observed func(errOf func(int) error)
+	if observer := c.watch.Observer(); observer != nil {
+		ctx, observed = observer.Sending(ctx, c.sink, batch)
+	}
 	defer func() {
 		watchdog.Stop()
 		if cause := recover(); cause != nil {
 			result.err = fmt.Errorf("panic: %v", cause)
 			c.logger.Error("the sink panicked", "stack", string(debug.Stack()))
+		}
+		if observed != nil {
+			observed(result.errOf)
 		}
 		c.outcomes <- result
 	}()

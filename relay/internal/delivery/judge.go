@@ -92,6 +92,9 @@ func (w *worker) setAside(e *entry, state storage.HoldState, retryIn time.Durati
 	change.DeliveredBefore, change.RetryIn, change.Error = w.delivered, retryIn, plaintext.Error(err)
 	if state == storage.Dead {
 		w.Logger.Error("a message is dead", "id", e.item.Message.ID, "topic", e.item.Message.Topic, "error", change.Error)
+		if observer := w.Watch.Observer(); observer != nil {
+			observer.Died(w.Name)
+		}
 		if w.SkipDead {
 			change.Key = ""
 		}

@@ -123,20 +123,20 @@ func (w *worker) planRound(now time.Time) *round {
 	return r
 }
 
-func (w *worker) unsaved() bool { return w.window.unsaved() || w.health() != w.savedHealth }
+func (w *worker) unsaved() bool { return w.window.unsaved() || w.verdict() != w.savedVerdict }
 
-// health is what status says about a route's destination.
-type health struct {
+// verdict is what status says about a route's destination.
+type verdict struct {
 	lastError string
 	probing   bool
 }
 
-func (w *worker) health() health { return health{w.lastError, w.pace.probing()} }
+func (w *worker) verdict() verdict { return verdict{w.lastError, w.pace.probing()} }
 
 func (w *worker) takeCheckpoint(now time.Time) *storage.Checkpoint {
 	c, wakes := w.window.checkpoint()
 	c.Delivered, c.LastError, c.Probing = w.delivered, w.lastError, w.pace.probing()
-	w.savedHealth, w.nextSave = w.health(), now.Add(saveEvery)
+	w.savedVerdict, w.nextSave = w.verdict(), now.Add(saveEvery)
 	w.step++
 	if wakes {
 		w.resumeIn(0)
@@ -157,6 +157,7 @@ func (w *worker) endRound(r *round) error {
 	if errors.Is(r.err, storage.ErrFenced) {
 		return r.err
 	}
+	w.reportRound(r.err)
 	w.trouble.Note(w.Logger, "read and save the route's progress", r.err)
 	if r.err != nil {
 		w.nextRound = time.Now().Add(w.trouble.Pause())

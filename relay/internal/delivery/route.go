@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/wake"
+	"github.com/waybill/waybill/relay/internal/health"
 	"github.com/waybill/waybill/relay/internal/lease"
 )
 
@@ -41,6 +42,8 @@ type Route struct {
 	// Grown fires when the log may have.
 	Grown  *wake.Signal
 	Survey *Survey
+	Watch  *storage.Watch
+	Health *health.Board
 	// Grace is how long stopping may take.
 	Grace time.Duration
 
@@ -70,8 +73,11 @@ func (r *Route) Work(ctx context.Context, tenure *lease.Tenure) error {
 			return err
 		}
 	}
+	defer r.reportRound(nil)
 	return newWorker(r, term, stored, standardLimits).run(ctx, tenure.Stopping, tenure.Valid)
 }
+
+func (r *Route) reportRound(err error) { r.Health.Report("progress of route "+r.Name, err) }
 
 func (r *Route) begin(ctx context.Context) (*storage.Term, storage.Route, error) {
 	ctx, cancel := context.WithTimeout(ctx, storage.CallTimeout)

@@ -24,7 +24,7 @@ type worker struct {
 
 	delivered, step, edits int64
 	lastError              string
-	savedHealth            health
+	savedVerdict           verdict
 	paused, stopping       bool
 	// cutShort means that a stop has cancelled the sends in flight.
 	cutShort bool
@@ -51,13 +51,16 @@ func newWorker(route *Route, term ledger, stored storage.Route, limits limits) *
 	return &worker{
 		Route: route, term: term,
 		window: newWindow(stored.Cursor, limits),
-		caller: caller{sink: route.Sink, timeout: route.Timeout, logger: route.Logger, outcomes: make(chan outcome, 2*slots.maxCalls)},
+		caller: caller{
+			sink: route.Sink, timeout: route.Timeout, logger: route.Logger, watch: route.Watch,
+			outcomes: make(chan outcome, 2*slots.maxCalls),
+		},
 		slots:  slots,
 		pace:   newPace(route.Rate),
 		rounds: make(chan *round, 1),
 
 		delivered: stored.Delivered, step: stored.Step, edits: stored.Edits, paused: stored.Paused,
-		lastError: stored.LastError, savedHealth: health{stored.LastError, stored.Probing},
+		lastError: stored.LastError, savedVerdict: verdict{stored.LastError, stored.Probing},
 		wantRead: true, wantResume: true,
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/wake"
+	"github.com/waybill/waybill/relay/internal/health"
 )
 
 // tinyLimits make a window overflow all the time.
@@ -61,6 +62,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 			Backoff: backoff.Schedule{First: 10 * time.Millisecond, Longest: time.Second}, SkipDead: rng.IntN(3) == 0,
 		},
 		Logger: slog.New(slog.DiscardHandler), Grown: new(wake.Signal), Survey: new(Survey), Grace: time.Minute,
+		Watch: new(storage.Watch), Health: new(health.Board),
 	}
 	return s
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/wake"
+	"github.com/waybill/waybill/relay/internal/health"
 	"github.com/waybill/waybill/relay/internal/lease"
 )
 
@@ -23,6 +24,7 @@ type Reader struct {
 	DB     *storage.DB
 	Nudges *wake.Signal
 	Logger *slog.Logger
+	Health *health.Board
 }
 
 // Work is the source's job.
@@ -46,11 +48,14 @@ type receiver struct {
 // the broker's limit on deliveries.
 func (r receiver) Accept(ctx context.Context, batch []waybill.Message) (int, error) {
 	var trouble backoff.Trouble
+	loop := "intake of source " + r.Name
+	defer r.Health.Report(loop, nil)
 	for {
 		err := r.store(ctx, batch)
 		if err != nil && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
+		r.Health.Report(loop, err)
 		trouble.Note(r.Logger, "store received messages", err)
 		if err == nil {
 			return len(batch), nil

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/relay/internal/health"
 )
 
 const (
@@ -43,6 +44,7 @@ type Keeper struct {
 	DB     *storage.DB
 	Holder storage.Holder
 	Logger *slog.Logger
+	Health *health.Board
 
 	posts     []*post
 	vacated   chan *post
@@ -69,6 +71,7 @@ func (k *Keeper) Run(ctx context.Context, stopping <-chan struct{}, jobs []Job) 
 	for stop := stopping; stop != nil || len(k.held()) > 0; {
 		pause, err := k.tend(ctx, stop)
 		if ctx.Err() == nil {
+			k.Health.Report("leases", err)
 			trouble.Note(k.Logger, "keep the leases", err)
 		}
 		select {
@@ -136,7 +139,14 @@ func (k *Keeper) takeFree(ctx context.Context, stopping <-chan struct{}) error {
 		return err
 	}
 	for _, p := range k.posts {
-		if current := leases[p.Name]; !p.wanted() || current.Live && current.HolderID != k.Holder.ID {
+		if p.tenure != nil {
+			continue
+		}
+		if current := leases[p.Name]; current.Live && current.HolderID != k.Holder.ID || p.Eligible != nil && !p.Eligible() {
+			k.Health.Report(string(p.Name), nil)
+			continue
+		}
+		if time.Now().Before(p.notBefore) {
 			continue
 		}
 		asked := time.Now()
@@ -157,10 +167,6 @@ func (k *Keeper) takeFree(ctx context.Context, stopping <-chan struct{}) error {
 	return nil
 }
 
-func (p *post) wanted() bool {
-	return p.tenure == nil && time.Now().After(p.notBefore) && (p.Eligible == nil || p.Eligible())
-}
-
 // work runs one tenure. A job that fails gives its lease up too, so that a process
 // which is better placed can take it.
 func (k *Keeper) work(ctx, workCtx context.Context, p *post, tenure *Tenure) {
@@ -171,11 +177,13 @@ func (k *Keeper) work(ctx, workCtx context.Context, p *post, tenure *Tenure) {
 		logger.Info("started")
 	}
 	began := time.Now()
+	recovered := time.AfterFunc(renewEvery, func() { k.Health.Report(string(p.Name), nil) })
 	err := p.Work(workCtx, tenure)
+	recovered.Stop()
 	if cause := context.Cause(workCtx); errors.Is(cause, errLost) {
 		err = cause
 	}
-	if err != nil {
+	if k.Health.Report(string(p.Name), err); err != nil {
 		logger.Warn("interrupted; nothing is lost", "error", plaintext.Error(err))
 	}
 

@@ -1,0 +1,87 @@
+package waybillotel
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/waybill/waybill/admin"
+)
+
+// statusTimeout is inside Prometheus's default time-out for a scrape.
+const statusTimeout = 5 * time.Second
+
+// gauge is a metric that is read from a part T of the store's status.
+type gauge[T any] struct {
+	name, unit, description string
+	value                   func(T) float64
+}
+
+var storeGauges = []gauge[admin.Status]{
+	{"waybill.pending", "{message}", "Committed messages that are not in the log yet.", func(s admin.Status) float64 { return float64(s.Pending) }},
+	{"waybill.scheduled", "{message}", "Messages whose delivery time is ahead.", func(s admin.Status) float64 { return float64(s.Scheduled) }},
+	{"waybill.quarantined", "{message}", "Arrivals that were kept but not admitted.", func(s admin.Status) float64 { return float64(s.Quarantined) }},
+	{"waybill.sequencer.running", "", "1 while some relay takes messages into the log.", func(s admin.Status) float64 { return oneIf(s.Sequencer != "") }},
+}
+
+var routeGauges = []gauge[admin.RouteStatus]{
+	{"waybill.route.lag", "{message}", "Messages that the route has yet to get past.", func(r admin.RouteStatus) float64 { return float64(r.Lag) }},
+	{"waybill.route.oldest_age", "s", "Age of the oldest undelivered message that is not dead.", func(r admin.RouteStatus) float64 { return r.OldestAgeSeconds }},
+	{"waybill.route.retrying", "{message}", "Messages that failed and will be tried again.", func(r admin.RouteStatus) float64 { return float64(r.Retrying) }},
+	{"waybill.route.waiting", "{message}", "Messages behind a failed or slow one.", func(r admin.RouteStatus) float64 { return float64(r.Waiting) }},
+	{"waybill.route.dead", "{message}", "Messages that wait for an operator.", func(r admin.RouteStatus) float64 { return float64(r.Dead) }},
+	{"waybill.route.running", "", "1 while some relay runs the route.", func(r admin.RouteStatus) float64 { return oneIf(r.Owner != "") }},
+	{"waybill.route.paused", "", "1 while the route is paused.", func(r admin.RouteStatus) float64 { return oneIf(r.Paused) }},
+	{"waybill.route.down", "", "1 while the route's destination fails everything.", func(r admin.RouteStatus) float64 { return oneIf(r.Down) }},
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// registerGauges reports what the database says, which is the same from every process.
+func registerGauges(meter metric.Meter, store *admin.Admin, counts *counts) (metric.Registration, error) {
+	var (
+		all    []metric.Observable
+		byName = map[string]metric.Float64ObservableGauge{}
+		errs   []error
+	)
+	declare := func(name, unit, description string) {
+		instrument, err := meter.Float64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
+		all, byName[name], errs = append(all, instrument), instrument, append(errs, err)
+	}
+	const databaseUp = "waybill.database.up"
+	declare(databaseUp, "", "1 if the status could be read. Otherwise the other gauges are absent.")
+	for _, g := range storeGauges {
+		declare(g.name, g.unit, g.description)
+	}
+	for _, g := range routeGauges {
+		declare(g.name, g.unit, g.description)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+		defer cancel()
+		status, err := store.Status(ctx)
+		if o.ObserveFloat64(byName[databaseUp], oneIf(err == nil)); err != nil {
+			return nil //nolint:nilerr // An error would cost the other metrics their export.
+		}
+		for _, g := range storeGauges {
+			o.ObserveFloat64(byName[g.name], g.value(status))
+		}
+		for _, route := range status.Routes {
+			counts.introduce(ctx, route.Name)
+			for _, g := range routeGauges {
+				o.ObserveFloat64(byName[g.name], g.value(route), onRoute(route.Name))
+			}
+		}
+		return nil
+	}, all...)
+}

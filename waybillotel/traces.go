@@ -1,0 +1,124 @@
+package waybillotel
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/plaintext"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// w3c is fixed, because a stored message must be readable by whatever runs later.
+var w3c propagation.TraceContext
+
+// observer implements [storage.Observer].
+type observer struct {
+	tracer trace.Tracer
+	*counts
+}
+
+// Enqueuing gives each message a span of its own and stores that span's context. A
+// message that brings a context keeps it.
+func (o *observer) Enqueuing(ctx context.Context, msgs []waybill.Message) ([]waybill.Message, func(error)) {
+	msgs = slices.Clone(msgs)
+	spans := make([]trace.Span, len(msgs))
+	for i := range msgs {
+		msg := &msgs[i]
+		if msg.ID == "" {
+			msg.ID = storage.NewID()
+		}
+		var spanCtx context.Context
+		spanCtx, spans[i] = o.start(ctx, "create", msg.Topic, trace.SpanKindProducer, msg)
+		if !spans[i].SpanContext().IsValid() || headers(msg.Headers).Get("traceparent") != "" {
+			continue
+		}
+		traced := *msg
+		traced.Headers = make(map[string]string, len(msg.Headers)+2)
+		maps.Copy(traced.Headers, msg.Headers)
+		if w3c.Inject(spanCtx, headers(traced.Headers)); traced.Validate() == nil {
+			*msg = traced
+		}
+	}
+	return msgs, func(err error) {
+		for _, span := range spans {
+			end(span, err)
+		}
+	}
+}
+
+// Sending adds a span to each message's own trace. A lone message's span is also
+// the sink's context; a batch has no one span that could be.
+func (o *observer) Sending(ctx context.Context, sink waybill.Sink, batch []waybill.Message) (context.Context, func(func(int) error)) {
+	operation, kind := "send", trace.SpanKindClient
+	if storage.IsHandler(sink) {
+		operation, kind = "process", trace.SpanKindConsumer
+	}
+	// A relay lives long, so a span that was current when it started is no parent.
+	ctx = trace.ContextWithSpanContext(ctx, trace.SpanContext{})
+	sinkCtx, spans := ctx, map[int]trace.Span{}
+	for i := range batch {
+		msg := &batch[i]
+		parent := w3c.Extract(ctx, headers(msg.Headers))
+		if len(batch) == 1 {
+			sinkCtx, spans[i] = o.start(parent, operation, msg.Route, kind, msg)
+		} else if trace.SpanContextFromContext(parent).IsSampled() {
+			_, spans[i] = o.start(parent, operation, msg.Route, kind, msg)
+		}
+	}
+	return sinkCtx, func(errOf func(int) error) {
+		for i, span := range spans {
+			end(span, errOf(i))
+		}
+		o.sent(ctx, batch, errOf)
+	}
+}
+
+// start leaves out the key, the headers and the payload, which may be personal.
+func (o *observer) start(ctx context.Context, operation, name string, kind trace.SpanKind, msg *waybill.Message) (context.Context, trace.Span) {
+	ctx, span := o.tracer.Start(ctx, operation+" "+plaintext.Line(name, waybill.MaxNameBytes), trace.WithSpanKind(kind))
+	if !span.IsRecording() {
+		return ctx, span
+	}
+	span.SetAttributes(
+		attribute.String("messaging.system", "waybill"),
+		attribute.String("messaging.operation.name", operation),
+		attribute.String("messaging.operation.type", operation),
+		attribute.String("messaging.destination.name", plaintext.Line(msg.Address(), waybill.MaxNameBytes)),
+		attribute.String("messaging.message.id", plaintext.Line(msg.ID, waybill.MaxNameBytes)),
+	)
+	if kind != trace.SpanKindProducer {
+		span.SetAttributes(routeLabel.String(msg.Route), attribute.Int("waybill.attempt", msg.Attempt), attribute.Int64("waybill.replay", msg.Replay))
+	}
+	return ctx, span
+}
+
+func end(span trace.Span, err error) {
+	if err != nil {
+		span.SetAttributes(attribute.String("error.type", classOf(err)))
+		span.SetStatus(codes.Error, plaintext.Error(err))
+	}
+	span.End()
+}
+
+// headers is a carrier that ignores letter case, which HTTP does not keep.
+type headers map[string]string
+
+func (h headers) Get(name string) string {
+	for have, value := range h {
+		if strings.EqualFold(have, name) {
+			return value
+		}
+	}
+	return ""
+}
+
+func (h headers) Set(name, value string) { h[name] = value }
+func (h headers) Keys() []string         { return slices.Collect(maps.Keys(h)) }

@@ -1,0 +1,68 @@
+// Package waybillotel reports a store and its relays to OpenTelemetry.
+//
+// It carries the trace context from the transaction that enqueues a message, through
+// any broker and inbox, to the handler that applies it, and it records metrics for
+// each route. A program that does not import it links none of OpenTelemetry.
+package waybillotel
+
+import (
+	"errors"
+	"fmt"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+const scope = "github.com/waybill/waybill"
+
+// Option configures [Instrument].
+type Option func(*settings)
+
+type settings struct {
+	tracers trace.TracerProvider
+	meters  metric.MeterProvider
+}
+
+// TracerProvider sets where spans go. The default is the global provider.
+func TracerProvider(provider trace.TracerProvider) Option {
+	return func(s *settings) { s.tracers = provider }
+}
+
+// MeterProvider sets where metrics go. The default is the global provider.
+func MeterProvider(provider metric.MeterProvider) Option {
+	return func(s *settings) { s.meters = provider }
+}
+
+// Instrument reports on everything that is enqueued through the store, and on every
+// relay built on it, until stop is called. Each collection of metrics reads the
+// store's status from the database.
+func Instrument(store admin.Store, options ...Option) (stop func(), err error) {
+	s := settings{tracers: otel.GetTracerProvider(), meters: otel.GetMeterProvider()}
+	for _, option := range options {
+		option(&s)
+	}
+	meter := s.meters.Meter(scope)
+	counts, err := newCounts(meter)
+	if err != nil {
+		return nil, fmt.Errorf("waybill: instrument: %w", err)
+	}
+	watch := &storage.BackendOf(store.Handle()).Watch
+	if !watch.Attach(&observer{tracer: s.tracers.Tracer(scope), counts: counts}) {
+		return nil, errors.New("waybill: instrument: the store is instrumented already")
+	}
+	gauges, err := registerGauges(meter, admin.New(store), counts)
+	if err != nil {
+		watch.Detach()
+		return nil, fmt.Errorf("waybill: instrument: %w", err)
+	}
+	return func() {
+		watch.Detach()
+		if err := gauges.Unregister(); err != nil {
+			otel.Handle(err)
+		}
+	}, nil
+}
