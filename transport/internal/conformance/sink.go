@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -30,6 +31,9 @@ type Destination struct {
 	FoldsHeaderNames bool
 	// TooLarge is a payload size that the destination refuses, or zero if none is.
 	TooLarge int
+	// PerSender is how many messages each of eight concurrent senders sends, where the
+	// usual 100 would be too slow.
+	PerSender int
 }
 
 // TestSink runs the sink suite, with a new destination from open for each test.
@@ -105,9 +109,10 @@ func (d Destination) oversizedMessagesAreDeadAlone(t *testing.T) {
 }
 
 func (d Destination) concurrentSendsOfEqualBytesAllArrive(t *testing.T) {
-	messages := Numbered(d.Topic, 0, 800)
+	perSender := cmp.Or(d.PerSender, 100)
+	messages := Numbered(d.Topic, 0, 8*perSender)
 	var senders sync.WaitGroup
-	for share := range slices.Chunk(messages, 100) {
+	for share := range slices.Chunk(messages, perSender) {
 		senders.Go(func() {
 			for _, err := range Send(t.Context(), t, d.Sink, share...) {
 				if err != nil {
