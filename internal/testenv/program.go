@@ -30,6 +30,7 @@ var packageOf = map[string]string{
 	"rabbitmq-server": "rabbitmq-server",
 	"epmd":            "rabbitmq-server",
 	"sqlite3":         "sqlite3",
+	"promtool":        "prometheus",
 	"kcat":            "kcat",
 	"moto_server":     "moto",
 }

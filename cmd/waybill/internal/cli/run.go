@@ -41,9 +41,10 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&s.flags.Spool, "spool", "", "the `DIR` where callbacks wait while the database is down")
 	flags.Var(setting.Address(&s.flags.Admin), "admin", "where to serve /healthz (default 127.0.0.1:8481)")
 	flags.Var(setting.Period(&s.flags.Grace, setting.Day), "grace", "how long a stop waits for calls and sends in flight (default 10s)")
+	logging := addLogging(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		logger := logging.to(cmd.ErrOrStderr())
 		ctx := untilSignal(cmd.Context(), logger)
 		err := run(ctx, s, *specs, logger)
 		if errors.Is(err, context.Canceled) && ctx.Err() != nil {

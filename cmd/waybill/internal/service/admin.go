@@ -15,9 +15,9 @@ import (
 
 const defaultAdminAddr = "127.0.0.1:8481"
 
-// serveAdmin answers /healthz until stop is called. A chosen address must be free,
+// serveAdmin answers /healthz, /readyz and /metrics until stop is called. A chosen address must be free,
 // but a second relay on the host may do without the fallback.
-func serveAdmin(chosen, fallback string, logger *slog.Logger) (stop func(), err error) {
+func serveAdmin(chosen, fallback string, telemetry *telemetry, logger *slog.Logger) (stop func(), err error) {
 	if chosen == setting.Off {
 		return func() {}, nil
 	}
@@ -31,6 +31,8 @@ func serveAdmin(chosen, fallback string, logger *slog.Logger) (stop func(), err 
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", answerHealthy)
+	mux.HandleFunc("GET /readyz", telemetry.answerReady)
+	mux.Handle("GET /metrics", telemetry.metrics())
 	server := newServer(mux, logger)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

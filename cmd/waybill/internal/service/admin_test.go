@@ -17,10 +17,10 @@ func TestATakenAdminAddressIsAnErrorOnlyIfItWasChosen(t *testing.T) {
 	logger := slog.New(slog.NewTextHandler(&log, nil))
 
 	addr := taken.Addr().String()
-	if _, err := serveAdmin("", addr, logger); err != nil || !strings.Contains(log.String(), "level=WARN") {
+	if _, err := serveAdmin("", addr, newTelemetry(), logger); err != nil || !strings.Contains(log.String(), "level=WARN") {
 		t.Errorf("the default address gave %v, and logged %q", err, log.String())
 	}
-	if _, err := serveAdmin(addr, "", logger); err == nil || !strings.Contains(err.Error(), "--admin") {
+	if _, err := serveAdmin(addr, "", newTelemetry(), logger); err == nil || !strings.Contains(err.Error(), "--admin") {
 		t.Errorf("a chosen address gave %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/waybill/waybill/cmd/waybill/internal/config"
 	"github.com/waybill/waybill/cmd/waybill/internal/database"
 	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/relay"
 )
@@ -47,7 +48,8 @@ func (s Service) Run(ctx context.Context) error {
 		stop()
 		<-hooksStopped
 	}()
-	stopAdmin, err := serveAdmin(s.Admin, defaultAdminAddr, s.Logger)
+	telemetry := newTelemetry()
+	stopAdmin, err := serveAdmin(s.Admin, defaultAdminAddr, telemetry, s.Logger)
 	if err != nil {
 		return err
 	}
@@ -58,7 +60,15 @@ func (s Service) Run(ctx context.Context) error {
 		return err
 	}
 	open.add(conn.Close)
+	if s.Admin != setting.Off {
+		stopMeasuring, err := telemetry.measure(conn.Store)
+		if err != nil {
+			return err
+		}
+		open.add(stopMeasuring)
+	}
 	if len(s.Routes)+len(s.Sources) == 0 {
+		telemetry.readyWhen(func() error { return nil })
 		<-ctx.Done()
 		return nil
 	}
@@ -66,6 +76,7 @@ func (s Service) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	telemetry.readyWhen(engine.Ready)
 	if s.Started != nil {
 		s.Started()
 	}

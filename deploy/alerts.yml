@@ -1,0 +1,59 @@
+# Prometheus alerting rules for Waybill. Every relay of a store reports the same gauges,
+# so give each store a job of its own. `waybill doctor` explains any of these.
+groups:
+  - name: waybill
+    rules:
+      - alert: WaybillAbsent
+        expr: absent(waybill_database_up)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No relay is reporting, so messages may not be going out.
+
+      - alert: WaybillDatabaseUnreachable
+        expr: max by (job) (waybill_database_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No relay of {{ $labels.job }} can reach its database.
+
+      - alert: WaybillSequencerStopped
+        expr: max by (job) (waybill_sequencer_running) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Nothing takes the committed messages of {{ $labels.job }} into the log.
+
+      - alert: WaybillRouteNotRunning
+        expr: max by (job, route) (waybill_route_running) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No relay runs the route {{ $labels.route }}, which keeps the log from being pruned.
+
+      - alert: WaybillDestinationDown
+        expr: max by (job, route) (waybill_route_down) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The destination of the route {{ $labels.route }} is failing everything.
+
+      - alert: WaybillMessagesLate
+        expr: max by (job, route) (waybill_route_oldest_age_seconds unless waybill_route_paused == 1) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The route {{ $labels.route }} has owed a message for more than ten minutes.
+
+      - alert: WaybillDeadMessages
+        expr: max by (job, route) (waybill_route_dead) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The route {{ $labels.route }} has dead messages, which only an operator can retry or discard.
+
+      - alert: WaybillQuarantine
+        expr: max by (job) (waybill_quarantined) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Arrivals at {{ $labels.job }} are in quarantine. A hook's secret may be wrong.

@@ -1,0 +1,36 @@
+# For `promtool test rules`.
+rule_files: [alerts.yml]
+tests:
+  - name: a healthy store, with a paused route and a standby that is cut off
+    interval: 1m
+    input_series:
+      - {series: 'waybill_database_up{job="shop", instance="a"}', values: 1x20}
+      - {series: 'waybill_database_up{job="shop", instance="b"}', values: 0x20}
+      - {series: 'waybill_sequencer_running{job="shop"}', values: 1x20}
+      - {series: 'waybill_quarantined{job="shop"}', values: 0x20}
+      - {series: 'waybill_route_running{job="shop", route="events"}', values: 1x20}
+      - {series: 'waybill_route_down{job="shop", route="events"}', values: 0x20}
+      - {series: 'waybill_route_dead{job="shop", route="events"}', values: 0x20}
+      - {series: 'waybill_route_paused{job="shop", route="events"}', values: 1x20}
+      - {series: 'waybill_route_oldest_age_seconds{job="shop", route="events"}', values: 9000x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 15m, exp_samples: []}
+
+  - name: everything is wrong
+    interval: 1m
+    input_series:
+      - {series: 'waybill_database_up{job="shop"}', values: 0x20}
+      - {series: 'waybill_sequencer_running{job="shop"}', values: 0x20}
+      - {series: 'waybill_quarantined{job="shop"}', values: 3x20}
+      - {series: 'waybill_route_running{job="shop", route="events"}', values: 0x20}
+      - {series: 'waybill_route_down{job="shop", route="events"}', values: 1x20}
+      - {series: 'waybill_route_dead{job="shop", route="events"}', values: 1x20}
+      - {series: 'waybill_route_paused{job="shop", route="events"}', values: 0x20}
+      - {series: 'waybill_route_oldest_age_seconds{job="shop", route="events"}', values: 9000x20}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 15m, exp_samples: [{labels: "{}", value: 7}]}
+
+  - name: nothing reports
+    interval: 1m
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="WaybillAbsent", alertstate="firing"})', eval_time: 15m, exp_samples: [{labels: "{}", value: 1}]}
