@@ -34,7 +34,7 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	lines, ok := errors.AsType[config.Problems](err)
+	lines, ok := errors.AsType[config.FileErrors](err)
 	if !ok {
 		lines = []string{err.Error()}
 	}

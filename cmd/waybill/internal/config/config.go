@@ -52,7 +52,7 @@ type Options struct {
 }
 
 // Load reads and checks a file, without contacting anything. If the file can be read
-// but has mistakes, the error is [Problems].
+// but has mistakes, the error is [FileErrors].
 func Load(path string, options Options) (Config, error) {
 	root, err := parseFile(path)
 	if err != nil {
@@ -97,9 +97,10 @@ func (c *Config) keys(routeDefaults route.Definition) keys {
 }
 
 func (c *Config) readDB(v value) {
-	checked(func(url string) error {
-		c.DB = database.RelativeTo(v.file.dir, url)
-		_, err := database.Parse(c.DB, "")
+	checked(func(url string) (err error) {
+		if c.DB, err = database.RelativeTo(v.file.dir, url); err == nil {
+			_, err = database.Parse(c.DB, "")
+		}
 		return err
 	})(v)
 }

@@ -11,10 +11,10 @@ import (
 // maxProblems is where reading stops.
 const maxProblems = 20
 
-// Problems are a file's mistakes in order, each as "FILE:LINE: what is wrong".
-type Problems []string
+// FileErrors are a file's mistakes in order, each as "FILE:LINE: what is wrong".
+type FileErrors []string
 
-func (p Problems) Error() string { return strings.Join(p, "\n") }
+func (p FileErrors) Error() string { return strings.Join(p, "\n") }
 
 type problem struct {
 	line int
@@ -25,7 +25,7 @@ func (f *file) isSound() bool { return len(f.problems) == 0 }
 
 func (f *file) isHopeless() bool { return len(f.problems) >= maxProblems }
 
-func (f *file) sortedProblems() (problems Problems) {
+func (f *file) sortedProblems() (problems FileErrors) {
 	slices.SortStableFunc(f.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
 	for _, p := range f.problems {
 		problems = append(problems, p.text)

@@ -56,6 +56,7 @@ var mistakes = map[string]struct{ content, want string }{
 	"little memory":   {soundHook + "limits:\n  memory_bytes: 1MiB\n", `6: limits.memory_bytes must be at least`},
 	"shared name":     {soundHook + "sources:\n  h: {url: \"nats://n?stream=S\"}\n", `6: sources.h has the same name as a hook`},
 	"bad database":    {"db: postgres://app:hunter2/x@host/shop\n", `1: db: .*percent-encode`},
+	"no SQLite file":  {"db: \"sqlite:\"\n", `1: db: .*must name a file`},
 	"SQLite schema":   {"db: sqlite:a.db\nschema: s\n", `2: schema: SQLite has no schemas`},
 	"bare port":       {"listen: 8480\n", `1: listen must be HOST:PORT`},
 	"bad sink":        {"routes:\n  r: {to: \"gopher://a:hunter2@h\"}\n", `2: routes.r.to: the sink URL must start with stdout:`},
@@ -81,7 +82,7 @@ func TestAMistakeIsReportedOnceWithItsLineAndWithoutSecrets(t *testing.T) {
 		for _, content := range []string{mistake.content, "\ufeff" + strings.ReplaceAll(mistake.content, "\n", "\r\n")} {
 			path := write(t, t.TempDir(), "waybill.yaml", content)
 			_, err := Load(path, Options{})
-			problems, _ := errors.AsType[Problems](err)
+			problems, _ := errors.AsType[FileErrors](err)
 			want := regexp.MustCompile("^" + regexp.QuoteMeta(path) + ":" + mistake.want)
 			if len(problems) != 1 || !want.MatchString(problems[0]) || strings.Contains(problems[0], secret) {
 				t.Errorf("%s: want %#q, got: %v", name, mistake.want, err)
@@ -93,7 +94,7 @@ func TestAMistakeIsReportedOnceWithItsLineAndWithoutSecrets(t *testing.T) {
 
 func TestProblemsAndFilesHaveALimit(t *testing.T) {
 	_, err := Load(write(t, t.TempDir(), "many.yaml", strings.Repeat("admin: off\n", 1000)), Options{})
-	if problems, _ := errors.AsType[Problems](err); len(problems) != maxProblems {
+	if problems, _ := errors.AsType[FileErrors](err); len(problems) != maxProblems {
 		t.Errorf("got %d problems, want %d", len(problems), maxProblems)
 	}
 	_, err = Load(write(t, t.TempDir(), "large.yaml", strings.Repeat("#", maxFileBytes+1)), Options{})

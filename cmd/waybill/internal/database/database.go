@@ -45,12 +45,16 @@ func Parse(url, schema string) (Database, error) {
 }
 
 // RelativeTo returns a URL whose file, if it names one by a relative path, is in dir.
-func RelativeTo(dir, url string) string {
+func RelativeTo(dir, url string) (string, error) {
 	scheme, rest := split(url)
-	if path := sqlitePath(rest); scheme == "sqlite" && namesFile(path) && !filepath.IsAbs(path) {
-		return "sqlite:" + filepath.Join(dir, path)
+	switch path := sqlitePath(rest); {
+	case scheme != "sqlite" || filepath.IsAbs(path):
+		return url, nil
+	case !namesFile(path):
+		return "", errNoFile
+	default:
+		return "sqlite:" + filepath.Join(dir, path), nil
 	}
-	return url
 }
 
 func split(url string) (scheme, rest string) {

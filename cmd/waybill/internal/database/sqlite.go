@@ -14,6 +14,8 @@ import (
 	"github.com/waybill/waybill/store/sqlitestore"
 )
 
+var errNoFile = errors.New("the SQLite URL must name a file, as in sqlite:app.db")
+
 type sqlite struct {
 	path string
 }
@@ -70,7 +72,7 @@ func (s sqlite) Open(ctx context.Context) (*Conn, error) {
 
 func (s sqlite) connect() (*sql.DB, error) {
 	if !namesFile(s.path) {
-		return nil, errors.New("the SQLite URL must name a file, as in sqlite:app.db")
+		return nil, errNoFile
 	}
 	db, err := sqlitestore.OpenDB(s.path)
 	if err != nil {
