@@ -16,4 +16,8 @@ var schemes = []scheme{
 	{prefixes: []string{"stdout:"}, sink: stdoutSink},
 	{prefixes: []string{"http://", "https://"}, sink: httpSink},
 	{prefixes: []string{"nats://"}, sink: natsSink, source: natsSource},
+	{prefixes: []string{"amqp://", "amqps://"}, sink: rabbitSink, source: rabbitSource},
+	{prefixes: []string{"redis://", "rediss://"}, sink: redisSink, source: redisSource},
+	{prefixes: []string{"kafka://"}, sink: kafkaSink, source: kafkaSource},
+	{prefixes: []string{"sqs://"}, sink: sqsSink, source: sqsSource},
 }

@@ -1,0 +1,87 @@
+package endpoint
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/transport/rabbitmq"
+)
+
+func rabbitSink(broker *url.URL) (Sink, error) {
+	query, config, err := rabbitParameters(broker, "exchange")
+	if err != nil {
+		return nil, err
+	}
+	sink, err := rabbitmq.NewSink(rabbitURL(broker), query.Get("exchange"), config)
+	if err != nil {
+		return nil, err
+	}
+	return func(Env) (waybill.Sink, func(), error) { return sink, func() { _ = sink.Close() }, nil }, nil
+}
+
+func rabbitSource(broker *url.URL) (Source, error) {
+	query, config, err := rabbitParameters(broker, "queue", "prefetch")
+	if err != nil {
+		return nil, err
+	}
+	if !query.Has("queue") {
+		return nil, errors.New("a RabbitMQ source must name its queue, as in amqp://localhost?queue=payments")
+	}
+	var options []rabbitmq.SourceOption
+	if query.Has("prefetch") {
+		var prefetch int
+		if err := setting.Count(&prefetch, math.MaxUint16).Set(query.Get("prefetch")); err != nil {
+			return nil, fmt.Errorf("prefetch %w", err)
+		}
+		options = append(options, rabbitmq.Prefetch(prefetch))
+	}
+	source, err := rabbitmq.NewSource(rabbitURL(broker), query.Get("queue"), config, options...)
+	if err != nil {
+		return nil, err
+	}
+	return func(Env) (waybill.Source, func(), error) { return source, nothingToClose, nil }, nil
+}
+
+func rabbitParameters(broker *url.URL, known ...string) (query url.Values, config amqp.Config, err error) {
+	// An @ after the host means that a password has broken the URL apart.
+	if broker.Hostname() == "" || broker.Fragment != "" || strings.Contains(broker.EscapedPath(), "@") {
+		return nil, config, errors.New("write the RabbitMQ URL as amqp[s]://[USER:PASSWORD@]HOST[:PORT][/VHOST], " +
+			"and percent-encode any of @/?#% in the password")
+	}
+	if query, err = parameters(broker, slices.Concat(known, []string{"heartbeat"}, tlsParameters)...); err != nil {
+		return nil, config, err
+	}
+	if config.TLSClientConfig, err = tlsConfig(query, broker.Scheme == "amqps"); err != nil {
+		return nil, config, err
+	}
+	if query.Has("heartbeat") {
+		// It is in seconds, as in every RabbitMQ client's URLs.
+		var seconds int64
+		if err := setting.Count(&seconds, math.MaxUint16).Set(query.Get("heartbeat")); err != nil {
+			return nil, config, fmt.Errorf("heartbeat, in seconds, %w", err)
+		}
+		config.Heartbeat = time.Duration(seconds) * time.Second
+	}
+	if query.Has("cert_file") && broker.User == nil {
+		config.SASL = []amqp.Authentication{&amqp.ExternalAuth{}}
+	}
+	config.Properties = amqp.NewConnectionProperties()
+	config.Properties.SetClientConnectionName("waybill")
+	return query, config, nil
+}
+
+// rabbitURL leaves out the parameters, which are not the client's.
+func rabbitURL(broker *url.URL) string {
+	bare := *broker
+	bare.RawQuery = ""
+	return bare.String()
+}
