@@ -1,0 +1,147 @@
+package rabbitmq_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/transport/rabbitmq"
+)
+
+func eachQueueType(t *testing.T, test func(*testing.T, amqp.Table)) {
+	t.Parallel()
+	for name, arguments := range map[string]amqp.Table{"classic": nil, "quorum": quorum} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, arguments)
+		})
+	}
+}
+
+func TestSourceConforms(t *testing.T) {
+	eachQueueType(t, func(t *testing.T, arguments amqp.Table) {
+		conformance.TestSource(t, func(t *testing.T) conformance.Queue {
+			q := newQueue(t, arguments)
+			return conformance.Queue{
+				Sink:  newSink(t, q.url, "", amqp.Config{}),
+				Topic: q.name,
+				NewReader: func() (waybill.Source, func()) {
+					proxy, url := testenv.ProxyURL(t, q.url)
+					return must(rabbitmq.NewSource(url, q.name, amqp.Config{})), proxy.Refuse
+				},
+				// What a consumer holds is not counted, so it counts as one.
+				Unacknowledged: func() int { state := q.state(); return state.Messages + state.Consumers },
+			}
+		})
+	})
+}
+
+// holdUp starts a reader that stays in Accept until it is stopped.
+func holdUp(t *testing.T, source waybill.Source) (stop func() error) {
+	busy := make(chan struct{})
+	stop = conformance.Start(t, source, waybill.HandlerFunc(func(ctx context.Context, _ waybill.Message) error {
+		close(busy)
+		<-ctx.Done()
+		return ctx.Err()
+	}))
+	<-busy
+	return stop
+}
+
+func TestTheNextReaderWaitsUntilTheBrokerMissesTheLast(t *testing.T) {
+	eachQueueType(t, func(t *testing.T, arguments amqp.Table) {
+		q := newQueue(t, arguments)
+		messages := conformance.Numbered(q.name, 0, 20)
+		conformance.Expect(t, conformance.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
+		proxy, url := testenv.ProxyURL(t, q.url)
+		holdUp(t, must(rabbitmq.NewSource(url, q.name, amqp.Config{}, rabbitmq.Prefetch(5))))
+		proxy.BlackHole()
+
+		err := q.source().Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
+			return fmt.Errorf("message %s overtook those that the last reader holds", msg.ID)
+		}))
+		expectMention(t, fmt.Sprint(err), "has another consumer")
+		proxy.Cut()
+		conformance.ExpectSame(t, conformance.Take(t, q.source(), len(messages)), messages)
+	})
+}
+
+func TestABlockedReceiverSpendsNoDeliveries(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, quorum)
+	q.publish("", q.name, amqp.Publishing{MessageId: "held"})
+	stop := holdUp(t, q.source())
+	for range 20 {
+		q.publish("", q.name, amqp.Publishing{MessageId: "behind"})
+	}
+	if err := stop(); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "all are back", func() bool { return q.state().Messages == 21 })
+	got, _, err := q.channel.Get(q.name, true)
+	if count := fmt.Sprint(got.Headers["x-delivery-count"]); err != nil || got.MessageId != "held" || count != "1" {
+		t.Errorf("%q had been delivered %s times (%v); want the first message, once", got.MessageId, count, err)
+	}
+}
+
+func TestForeignMessagesArriveWhateverTheyHold(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, nil)
+	q.bind("amq.headers", "")
+	q.publish("amq.headers", "", amqp.Publishing{
+		MessageId: "7", Type: "order.paid", CorrelationId: "c", ContentType: "text/plain", Body: []byte("a"),
+		Headers: amqp.Table{
+			"count": int32(3), "bytes": []byte("\xff\x00"), "void": nil,
+			"nested": amqp.Table{"list": []any{true, "x"}}, "long": strings.Repeat("x", 100<<10),
+		},
+	})
+	for range 2 {
+		q.publish("", q.name, amqp.Publishing{Body: []byte("same")})
+	}
+	got := q.drain(t)
+	conformance.ExpectSame(t, got[:1], []waybill.Message{{
+		ID: "7", Topic: "amq.headers", ContentType: "text/plain", Payload: []byte("a"),
+		Headers: map[string]string{
+			"amqp-type": "order.paid", "amqp-correlation-id": "c", "count": "3", "bytes": "\xff\x00", "void": "null",
+			"nested": `{"list":[true,"x"]}`, "long": strings.Repeat("x", 100<<10),
+		},
+	}})
+	if ids := []string{got[1].ID, got[2].ID}; slices.Contains(ids, "") || ids[0] == ids[1] {
+		t.Errorf("two equal messages without ids got %q, so an inbox would drop one", ids)
+	}
+}
+
+func TestAMissingQueueIsReported(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, nil)
+	q.publish("", q.name, amqp.Publishing{MessageId: "1"})
+	deleteQueue := waybill.HandlerFunc(func(context.Context, waybill.Message) error {
+		_, err := q.channel.QueueDelete(q.name, false, false, false)
+		return err
+	})
+	expectMention(t, fmt.Sprint(q.source().Receive(t.Context(), deleteQueue)), "was deleted")
+	expectMention(t, fmt.Sprint(q.source().Receive(t.Context(), deleteQueue)), "no queue")
+}
+
+func TestAStopDoesNotWaitForASilentBroker(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, nil)
+	q.publish("", q.name, amqp.Publishing{MessageId: "1"})
+	proxy, url := testenv.ProxyURL(t, q.url)
+	// With heartbeats this rare, nothing but the stop can end the connection.
+	stop := holdUp(t, must(rabbitmq.NewSource(url, q.name, amqp.Config{Heartbeat: 2 * testenv.Patience})))
+	proxy.Freeze()
+	stopped := make(chan error, 1)
+	go func() { stopped <- stop() }()
+	testenv.Eventually(t, "Receive returns", func() bool { return len(stopped) > 0 })
+	if err := <-stopped; err != nil {
+		t.Error(err)
+	}
+}
