@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ type endpoint struct {
 	redactor *strings.Replacer
 }
 
-func parseEndpoint(raw string) (endpoint, error) {
+func parseEndpoint(raw string, static http.Header) (endpoint, error) {
 	parsed, err := url.Parse(raw)
 	switch {
 	case err != nil:
@@ -31,13 +32,15 @@ func parseEndpoint(raw string) (endpoint, error) {
 		return endpoint{}, errors.New("the webhook URL has no host")
 	case strings.Contains(parsed.RawQuery, " "):
 		return endpoint{}, errors.New("the webhook URL has a space in its query; write it as %20")
+	case parsed.User != nil && static.Get("Authorization") != "":
+		return endpoint{}, errors.New("the webhook has both a user in its URL and an Authorization header; keep one")
 	}
-	return endpoint{url: raw, host: parsed.Host, redactor: newRedactor(parsed)}, nil
+	return endpoint{url: raw, host: parsed.Host, redactor: newRedactor(parsed, static)}, nil
 }
 
-// newRedactor hides the URL's secrets, which error pages often echo.
-func newRedactor(u *url.URL) *strings.Replacer {
-	secrets := []string{u.RawQuery}
+// newRedactor hides the secrets of the URL and headers, which error pages often echo.
+func newRedactor(u *url.URL, static http.Header) *strings.Replacer {
+	secrets := append(headerSecrets(static), u.RawQuery)
 	if u.User != nil {
 		password, _ := u.User.Password()
 		basic := base64.StdEncoding.EncodeToString([]byte(u.User.Username() + ":" + password))

@@ -63,6 +63,9 @@ func (e endpoint) responseError(response *http.Response, body []byte) error {
 	if status/100 == 3 {
 		text += " (redirects are not followed; use the final URL)"
 	}
+	if status == http.StatusGone {
+		text += " (it wants no more webhooks; pause or remove the route, or change its URL)"
+	}
 	if excerpt := strings.TrimSpace(e.redactor.Replace(string(body))); excerpt != "" {
 		text += fmt.Sprintf(": %.*s", maxExcerptRunes, excerpt)
 	}

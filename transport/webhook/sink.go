@@ -2,14 +2,17 @@
 //
 // The body is the payload, unchanged. The headers webhook-id, waybill-topic and
 // waybill-key carry the message's id, topic and key. Only a 2xx response
-// acknowledges a message, and redirects are never followed.
+// acknowledges a message, and redirects are never followed. With [Secrets],
+// requests are signed as Standard Webhooks specifies.
 package webhook
 
 import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"time"
@@ -29,33 +32,40 @@ const (
 type Sink struct {
 	endpoint endpoint
 	client   http.Client
+	keys     [][]byte
+	static   http.Header
+	format   wire.Format
 }
 
 // Option changes how a [Sink] sends.
-type Option func(*Sink)
+type Option func(*Sink) error
 
 // Client sends through a copy of client, for its own TLS, proxy or
 // authentication. The copy never follows redirects. Give its transport as many
 // idle connections per host as the route's concurrency. Nil keeps the default.
 func Client(client *http.Client) Option {
-	return func(s *Sink) {
+	return func(s *Sink) error {
 		if client != nil {
 			s.client = *client
 		}
+		return nil
 	}
 }
 
 // NewSink returns a sink that posts to an http or https URL. A user and password
 // in the URL become basic authentication. Errors name only the URL's host.
 func NewSink(url string, options ...Option) (*Sink, error) {
-	endpoint, err := parseEndpoint(url)
-	if err != nil {
+	s := &Sink{client: http.Client{Transport: newTransport()}, static: http.Header{}}
+	for _, option := range options {
+		if err := option(s); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if s.endpoint, err = parseEndpoint(url, s.static); err != nil {
 		return nil, err
 	}
-	s := &Sink{endpoint: endpoint, client: http.Client{Transport: newTransport()}}
-	for _, option := range options {
-		option(s)
-	}
+	s.format = wire.HTTP.Reserving(s.isStatic)
 	// Following one can turn the POST into a GET, whose 200 would hide a lost message.
 	s.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return s, nil
@@ -81,6 +91,9 @@ func (s *Sink) Send(ctx context.Context, batch []waybill.Message) []waybill.Resu
 }
 
 func (s *Sink) post(ctx context.Context, msg waybill.Message) error {
+	if msg.ID == "" && len(s.keys) > 0 {
+		return waybill.Permanent(errors.New("a message without an id cannot be signed"))
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var progress connectionProgress
@@ -93,7 +106,11 @@ func (s *Sink) post(ctx context.Context, msg waybill.Message) error {
 		msg.ContentType = defaultContentType(msg.Payload)
 	}
 	request.Header.Set("User-Agent", "waybill")
-	wire.HTTP.Encode(&msg, request.Header.Set)
+	s.format.Encode(&msg, request.Header.Set)
+	maps.Copy(request.Header, s.static)
+	if len(s.keys) > 0 {
+		sign(request.Header, s.keys, msg.Payload)
+	}
 
 	response, err := s.client.Do(request)
 	if err != nil {
