@@ -1,0 +1,82 @@
+package email
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/textproto"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/waybill/waybill"
+)
+
+var errNeedsUTF8 = errors.New("it lacks SMTPUTF8, which an address outside ASCII needs")
+
+// outageCodes are about the session: closing down, or not logged in.
+var outageCodes = []int{421, 432, 454, 530, 534, 535, 538}
+
+// These match the enhanced status code (RFC 3463) that begins most replies.
+var (
+	// A bad or disabled mailbox, a mail that is too large, or content that cannot pass.
+	mailsOwnFault = regexp.MustCompile(`^5\.(1\.([1-46]|10)|2\.[13]|3\.4|6\.\d+)\b`)
+	specific      = regexp.MustCompile(`^5\.([2-9]\.\d+|1\.[1-9]\d*)\b`)
+)
+
+// Servers without enhanced codes give the same 550 for a set-up that fails every mail.
+var aboutTheSetUp = regexp.MustCompile(`(?i)relay|authenticat|sender`)
+
+// failure describes and classes what went wrong at a step.
+func (s Server) failure(ctx context.Context, at step, mail letter, cause error) error {
+	reply, replied := errors.AsType[*textproto.Error](cause)
+	_, unfit := errors.AsType[*waybill.PermanentError](cause)
+	switch {
+	case replied:
+		cause = fmt.Errorf("it answered %d %.300s", reply.Code, strings.Join(strings.Fields(s.redact(reply.Msg)), " "))
+	case unfit:
+		return fmt.Errorf("the SMTP server %s cannot take this mail: %w", s.Addr, cause)
+	case ctx.Err() != nil:
+		cause = fmt.Errorf("no answer came: %w", ctx.Err())
+	}
+	err := fmt.Errorf("the SMTP server %s, %s: %w", s.Addr, at, cause)
+
+	refused := replied && reply.Code >= 400
+	switch {
+	case at == atEnd && !refused:
+		return fmt.Errorf("%w (Message-ID <%s>): %w", ErrUnknownOutcome, mail.id, err)
+	// The sender is the same for every mail.
+	case at == atConnect, at == atSender, refused && slices.Contains(outageCodes, reply.Code):
+		return waybill.Unavailable(err)
+	case refused && isFinal(at, reply):
+		return waybill.Permanent(err)
+	}
+	return err
+}
+
+// isFinal reports whether a refusal is surely about this one mail. A 5xx for policy
+// may as well be about the account, and must not kill every message; as an ordinary
+// failure it spends attempts only while other mails go through.
+func isFinal(at step, reply *textproto.Error) bool {
+	switch {
+	case reply.Code < 500:
+		return false
+	case specific.MatchString(reply.Msg):
+		return mailsOwnFault.MatchString(reply.Msg)
+	case at == atRecipient:
+		return slices.Contains([]int{501, 550, 551, 553}, reply.Code) && !aboutTheSetUp.MatchString(reply.Msg)
+	}
+	return reply.Code == 552
+}
+
+// redact hides the password from a server that echoes what it was sent.
+func (s Server) redact(reply string) string {
+	if s.Password == "" {
+		return reply
+	}
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	return strings.NewReplacer(
+		encode("\x00"+s.Username+"\x00"+s.Password), "[hidden]", encode(s.Password), "[hidden]", s.Password, "[hidden]",
+	).Replace(reply)
+}
