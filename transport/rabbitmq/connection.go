@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,7 +24,9 @@ const (
 
 // broker is where and how to connect.
 type broker struct {
+	// url always begins with amqp:, as TLS is added before the client sees a socket.
 	url, addr      string
+	uri            amqp.URI
 	config         amqp.Config
 	connectTimeout time.Duration
 }
@@ -38,7 +41,8 @@ func newBroker(url string, config amqp.Config) (*broker, error) {
 	// The client's own recovery renumbers confirms and deliveries behind our back.
 	config.Recovery = nil
 	return &broker{
-		url:            url,
+		url:            "amqp" + url[len(uri.Scheme):],
+		uri:            uri,
 		addr:           net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)),
 		config:         config,
 		connectTimeout: cmp.Or(time.Duration(max(uri.ConnectionTimeout, 0))*time.Millisecond, defaultConnectTimeout),
@@ -50,6 +54,7 @@ func newBroker(url string, config amqp.Config) (*broker, error) {
 type connection struct {
 	*amqp.Connection
 	socket net.Conn
+	guard  *headerGuard
 }
 
 func (b *broker) connect(ctx context.Context) (*connection, error) {
@@ -60,13 +65,8 @@ func (b *broker) connect(ctx context.Context) (*connection, error) {
 		return nil, b.unavailable("connect to", err)
 	}
 	c := &connection{socket: socket}
-	config := b.config
-	config.Dial = func(string, string) (net.Conn, error) { return socket, nil }
-	// The client writes to these two.
-	config.Properties, config.TLSClientConfig = maps.Clone(config.Properties), config.TLSClientConfig.Clone()
-
 	stop := context.AfterFunc(ctx, c.abort)
-	c.Connection, err = amqp.DialConfig(b.url, config)
+	err = b.handshake(ctx, c)
 	if !stop() {
 		err = fmt.Errorf("it did not answer: %w", ctx.Err())
 	}
@@ -75,6 +75,30 @@ func (b *broker) connect(ctx context.Context) (*connection, error) {
 		return nil, b.unavailable("connect to", err)
 	}
 	return c, nil
+}
+
+func (b *broker) handshake(ctx context.Context, c *connection) (err error) {
+	stream := c.socket
+	if b.uri.Scheme == "amqps" {
+		config, err := tlsConfig(b.uri, b.config.TLSClientConfig)
+		if err != nil {
+			return err
+		}
+		secure := tls.Client(stream, config)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			return err
+		}
+		stream = secure
+	}
+	c.guard = newHeaderGuard(stream)
+	config := b.config
+	config.Dial = func(string, string) (net.Conn, error) { return c.guard, nil }
+	config.Properties = maps.Clone(config.Properties) // The client writes to it.
+	if c.Connection, err = amqp.DialConfig(b.url, config); err != nil {
+		return err
+	}
+	c.guard.frameSize.Store(int64(c.Config.FrameSize))
+	return nil
 }
 
 func (b *broker) dial(ctx context.Context) (net.Conn, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -56,10 +57,14 @@ func TestTLSAndAuthentication(t *testing.T) {
 	}{
 		"PasswordOverTLS":   {url: "amqps://" + user + node.TLSAddr, config: trusting},
 		"ClientCertificate": {url: "amqps://" + node.TLSAddr + "?auth_mechanism=external", config: trusting},
-		"OwnDialer":         {url: "amqp://" + user + testenv.FreeAddr(t), config: dialling(node.Addr)},
-		"UnknownAuthority":  {url: "amqps://" + user + node.TLSAddr, refusal: "certificate"},
-		"WrongPassword":     {url: "amqp://waybill:" + rabbittest.Password + "x@" + node.Addr, refusal: "username or password"},
-		"MissingVhost":      {url: node.URL() + "/absent", refusal: "vhost"},
+		"FilesInTheURL": {url: "amqps://" + node.TLSAddr + "?auth_mechanism=external&" + url.Values{
+			"cacertfile": {node.Certificates.CA}, "certfile": {node.Certificates.ClientCert}, "keyfile": {node.Certificates.ClientKey},
+		}.Encode()},
+		"OtherHostsCertificate": {url: "amqps://" + user + node.TLSAddr + "?server_name_indication=other&cacertfile=" + url.QueryEscape(node.Certificates.CA), refusal: "certificate"},
+		"OwnDialer":             {url: "amqp://" + user + testenv.FreeAddr(t), config: dialling(node.Addr)},
+		"UnknownAuthority":      {url: "amqps://" + user + node.TLSAddr, refusal: "certificate"},
+		"WrongPassword":         {url: "amqp://waybill:" + rabbittest.Password + "x@" + node.Addr, refusal: "username or password"},
+		"MissingVhost":          {url: node.URL() + "/absent", refusal: "vhost"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -103,6 +104,8 @@ func headerText(value any) string {
 		return value
 	case []byte:
 		return string(value)
+	case time.Time:
+		return value.UTC().Format(time.RFC3339)
 	}
 	text, err := json.Marshal(value)
 	if err != nil {

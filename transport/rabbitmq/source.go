@@ -86,7 +86,7 @@ func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
 		defer time.AfterFunc(goodbyeTimeout, conn.abort).Stop()
 		_ = channel.Close()
 	}()
-	deliveries, err := s.consume(ctx, channel)
+	deliveries, err := s.consume(ctx, channel, conn.guard)
 	if err != nil {
 		return s.readError(err)
 	}
@@ -110,7 +110,7 @@ func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
 	return nil
 }
 
-func (s *Source) consume(ctx context.Context, channel *amqp.Channel) (<-chan amqp.Delivery, error) {
+func (s *Source) consume(ctx context.Context, channel *amqp.Channel, guard *headerGuard) (<-chan amqp.Delivery, error) {
 	if err := s.awaitTurn(ctx, channel); err != nil {
 		return nil, err
 	}
@@ -128,6 +128,7 @@ func (s *Source) consume(ctx context.Context, channel *amqp.Channel) (<-chan amq
 	go func() {
 		defer close(arrived)
 		for delivery := range deliveries {
+			guard.redeem(delivery.Headers)
 			arrived <- delivery
 		}
 	}()

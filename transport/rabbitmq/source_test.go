@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -99,6 +101,7 @@ func TestForeignMessagesArriveWhateverTheyHold(t *testing.T) {
 		MessageId: "7", Type: "order.paid", CorrelationId: "c", ContentType: "text/plain", Body: []byte("a"),
 		Headers: amqp.Table{
 			"count": int32(3), "bytes": []byte("\xff\x00"), "void": nil,
+			"kinds": []any{int8(1), byte(2), int16(3), int64(4), float32(5), 6.5, amqp.Decimal{Value: 7}}, "at": time.Unix(0, 0),
 			"nested": amqp.Table{"list": []any{true, "x"}}, "long": strings.Repeat("x", 100<<10),
 		},
 	})
@@ -110,11 +113,50 @@ func TestForeignMessagesArriveWhateverTheyHold(t *testing.T) {
 		ID: "7", Topic: "amq.headers", ContentType: "text/plain", Payload: []byte("a"),
 		Headers: map[string]string{
 			"amqp-type": "order.paid", "amqp-correlation-id": "c", "count": "3", "bytes": "\xff\x00", "void": "null",
+			"kinds": `[1,2,3,4,5,6.5,{"Scale":0,"Value":7}]`, "at": "1970-01-01T00:00:00Z",
 			"nested": `{"list":[true,"x"]}`, "long": strings.Repeat("x", 100<<10),
 		},
 	}})
 	if ids := []string{got[1].ID, got[2].ID}; slices.Contains(ids, "") || ids[0] == ids[1] {
 		t.Errorf("two equal messages without ids got %q, so an inbox would drop one", ids)
+	}
+}
+
+func TestHeadersThatTheClientCannotReadAreKeptAndBlockNothing(t *testing.T) {
+	t.Parallel()
+	many, deep := amqp.Table{}, amqp.Table{"needle": "x"}
+	for i := range 9000 {
+		many[strconv.Itoa(i)] = nil
+	}
+	for range 40 {
+		deep = amqp.Table{"inner": deep}
+	}
+	for name, test := range map[string]struct {
+		headers   amqp.Table
+		frameSize int
+	}{
+		"TooMany":     {headers: amqp.Table{"needle": many}},
+		"TooLongList": {headers: amqp.Table{"needle": make([]any, 9000)}},
+		"TooDeep":     {headers: deep},
+		"OverAFrame":  {headers: amqp.Table{"needle": strings.Repeat("x", 10_000)}, frameSize: 8192},
+	} {
+		t.Run(name, func(t *testing.T) {
+			q := newQueue(t, nil)
+			q.publish("", q.name, amqp.Publishing{MessageId: "odd", ContentType: "a/b", ContentEncoding: "gzip", Headers: test.headers, Body: []byte("kept")})
+			q.publish("", q.name, amqp.Publishing{MessageId: "next"})
+			got := conformance.Take(t, must(rabbitmq.NewSource(q.url, q.name, amqp.Config{FrameSize: test.frameSize})), 2)
+			raw := got[0].Headers["amqp-unreadable-headers"]
+			if !strings.Contains(raw, "needle") || got[0].Validate() == nil {
+				t.Errorf("the headers came as %.80q; want their bytes, which an inbox quarantines", raw)
+			}
+			conformance.ExpectSame(t, got, []waybill.Message{
+				{
+					ID: "odd", Topic: q.name, ContentType: "a/b", Payload: []byte("kept"),
+					Headers: map[string]string{"amqp-content-encoding": "gzip", "amqp-unreadable-headers": raw},
+				},
+				{ID: "next", Topic: q.name},
+			})
+		})
 	}
 }
 
