@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/waybill/waybill/examples/internal/demo"
 )
 
-// audit shows that the faults happened, and then that the ledger is right.
+// audit shows that the faults happened, and then that the ledger and the mail are right.
 func (s *scenario) audit(ctx context.Context) ([]demo.Check, error) {
 	// The inbox acknowledges only what it has been handed.
 	_, received, err := s.stream.Counts(ctx)
@@ -14,11 +17,21 @@ func (s *scenario) audit(ctx context.Context) ([]demo.Check, error) {
 		return nil, err
 	}
 	ledger, err := auditLedger(ctx, s.accountsDB, s.creditsDB, s.Accounts)
-	return append([]demo.Check{
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := demo.Rows(ctx, s.accountsDB, `SELECT email FROM accounts`, func(email *string) []any { return []any{email} })
+	faults := []demo.Check{
 		demo.AtLeast("sign-ups rolled back", int(s.rolledBack.Load()), 1),
 		demo.Exactly("relays killed", int(s.kills.Load()), 2),
 		demo.AtLeast("duplicates that got past NATS and reached the inbox", received-s.Accounts, 1),
-	}, ledger...), err
+		demo.AtLeast("e-mails refused at first", int(s.mailbox.refusals.Load()), 2),
+		demo.AtLeast("e-mails taken without an answer", int(s.mailbox.hangUps.Load()), 2),
+	}
+	mails := s.mailbox.delivered()
+	return slices.Concat(faults, ledger,
+		auditMail("welcome e-mails", welcomeEmail.Subject, addresses, mails),
+		auditMail("e-mails of tips", tipsEmail.Subject, addresses, mails)), err
 }
 
 // auditLedger compares the two services' own tables, and asks Waybill nothing.
@@ -62,4 +75,30 @@ func auditLedger(ctx context.Context, accountsDB, creditsDB *demo.Database, sign
 		demo.None("accounts credited more than once", repeated),
 		demo.None("credits without an account", strangers),
 	}, nil
+}
+
+// auditMail compares what the mail server took with the accounts. A repeat is allowed
+// if it has the first one's Message-ID, by which a mailbox can drop it.
+func auditMail(kind, subject string, addresses []string, mails []delivery) []demo.Check {
+	ids, taken, distinct := map[string][]string{}, 0, 0
+	for _, mail := range mails {
+		if mail.subject == subject {
+			taken++
+			if !slices.Contains(ids[mail.to], mail.id) {
+				distinct++
+				ids[mail.to] = append(ids[mail.to], mail.id)
+			}
+		}
+	}
+	var wrong []string
+	for _, address := range addresses {
+		if len(ids[address]) != 1 {
+			wrong = append(wrong, address)
+		}
+		delete(ids, address)
+	}
+	return []demo.Check{
+		demo.Exactly(fmt.Sprintf("%s by Message-ID (repeats: %d)", kind, taken-distinct), distinct, len(addresses)),
+		demo.None(kind+" missing, doubled or sent to a stranger", slices.AppendSeq(wrong, maps.Keys(ids))),
+	}
 }

@@ -50,8 +50,30 @@ func TestTheAuditFailsARunInWhichNoFaultHappened(t *testing.T) {
 	demotest.Must(t, s.setUp(t.Context(), demotest.Stage(t)))
 	checks, err := s.audit(t.Context())
 	demotest.Must(t, err)
-	want := []string{"sign-ups rolled back", "relays killed", "duplicates that got past NATS and reached the inbox"}
+	want := []string{
+		"sign-ups rolled back", "relays killed", "duplicates that got past NATS and reached the inbox",
+		"e-mails refused at first", "e-mails taken without an answer",
+	}
 	if failed := demo.Failed(checks); !slices.Equal(failed, want) {
 		t.Errorf("failed checks: %q, want %q", failed, want)
+	}
+}
+
+func TestTheMailAuditAllowsOnlyRepeatsWithTheSameMessageID(t *testing.T) {
+	t.Parallel()
+	a, b := delivery{"a", "Hello", "1"}, delivery{"b", "Hello", "2"}
+	for name, c := range map[string]struct {
+		mails  []delivery
+		failed int
+	}{
+		"a repeat":                     {[]delivery{a, b, a}, 0},
+		"a repeat with another id":     {[]delivery{a, b, {"a", "Hello", "3"}}, 2},
+		"a loss that a repeat hides":   {[]delivery{a, a}, 2},
+		"a loss that a stranger hides": {[]delivery{a, {"ghost", "Hello", "3"}}, 1},
+		"only the other kind":          {[]delivery{a, {"b", "Tips", "2"}}, 2},
+	} {
+		if failed := demo.Failed(auditMail("mails", "Hello", []string{"a", "b"}, c.mails)); len(failed) != c.failed {
+			t.Errorf("%s failed %q", name, failed)
+		}
 	}
 }

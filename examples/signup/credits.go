@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/relay"
+	"github.com/waybill/waybill/transport/email"
 )
 
 // The ledger has no unique key, so only Waybill stands between a repeated event
@@ -15,7 +16,15 @@ const creditTables = `CREATE TABLE credits (account_id text NOT NULL, cents inte
 
 const welcomeCents = 500
 
-// Credits is the service that gives every new account a welcome credit.
+var welcomeEmail = email.Template{
+	From:    "Shop <hello@shop.example>",
+	To:      "{{.email}}",
+	Subject: "Welcome to the shop",
+	Text:    "Your account {{.id}} starts with a credit of $5.",
+	HTML:    "<p>Your account <b>{{.id}}</b> starts with a credit of $5.</p>",
+}
+
+// Credits is the service that gives every new account a welcome credit, and says so.
 type Credits struct {
 	// Store is a *sqlitestore.Store or a *pgstore.SQLStore.
 	Store interface {
@@ -24,12 +33,20 @@ type Credits struct {
 	}
 }
 
-// Run saves each event before acknowledging it, and then applies it once, until
-// ctx ends. The broker can be natsjs.NewSource(consumer).
-func (c Credits) Run(ctx context.Context, broker waybill.Source) error {
+// Run saves each event before acknowledging it, until ctx ends. From there one route
+// grants the credit, exactly once, and another sends the welcome e-mail, at least
+// once. The broker can be natsjs.NewSource(consumer).
+func (c Credits) Run(ctx context.Context, broker waybill.Source, smtp email.Server) error {
+	mail, err := email.NewSink(smtp, welcomeEmail)
+	if err != nil {
+		return err
+	}
+	defer mail.Close()
+
 	r := relay.New(c.Store)
 	r.Receive("accounts", broker)
 	r.Route("welcome", "account.created", c.Store.Once("welcome-credit", grantCredit), relay.Source("accounts"))
+	r.Route("welcome-email", "account.created", mail, relay.Source("accounts"))
 	return r.Run(ctx)
 }
 

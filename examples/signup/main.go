@@ -3,8 +3,8 @@
 //
 //	go run ./examples/signup
 //
-// Read accounts.go and credits.go first: they are the two services, and all that
-// you would copy. The other files try to break them and audit the result.
+// Read accounts.go, credits.go and tips.go first: they are the services, and all
+// that you would copy. The other files try to break them and audit the result.
 package main
 
 import (
@@ -41,6 +41,7 @@ func (o options) run(ctx context.Context, stage *demo.Stage) error {
 	if o.Accounts < 10 || o.Accounts > 10_000 {
 		return fmt.Errorf("-accounts must be from 10 to 10000, not %d", o.Accounts)
 	}
+	demo.ShowLogs(o.Verbose)
 	s := &scenario{options: o}
 	if err := s.setUp(ctx, stage); err != nil {
 		return err
@@ -52,5 +53,5 @@ func (o options) run(ctx context.Context, stage *demo.Stage) error {
 	if err != nil {
 		return err
 	}
-	return demo.Report(checks, "Every account has exactly one welcome credit, and no one else has any.")
+	return demo.Report(checks, "Every account has exactly one welcome credit, and each e-mail at least once. No one else has any.")
 }

@@ -21,6 +21,8 @@ func TestAThousandAccountsAreCreditedOnceWithNothingInstalled(t *testing.T) {
 	run.Audited("ok", "credits in the other", 1000, 1000)
 	run.Audited("ok", "sign-ups rolled back", 100, 100)
 	run.Audited("ok", "relays killed", 2, 2)
+	run.Audited("ok", "welcome e-mails by Message-ID", 1000, 1000)
+	run.Audited("ok", "e-mails of tips by Message-ID", 1000, 1000)
 	// Every tenth event, by a count that the kill resets, and whatever the successor repeats.
 	run.Audited("ok", "duplicates", 99, 2000)
 }
@@ -47,6 +49,7 @@ func TestDisguisedDuplicatesFailTheAudit(t *testing.T) {
 	run := demotest.Start(t, "-sabotage", "-accounts", "50")
 	run.Fails("the audit failed")
 	run.Audited("FAIL", "accounts credited more than once", 1, 50)
+	run.Audited("FAIL", "welcome e-mails missing, doubled", 1, 50)
 }
 
 func TestCtrlCLeavesNothingBehind(t *testing.T) {

@@ -22,11 +22,11 @@ import (
 const relayVariable = "WAYBILL_EXAMPLE_RELAY"
 
 type relayOrders struct {
-	Service           string
-	Database          demo.Location
-	NATS, Stream      string
-	CrashAfter        int
-	Sabotage, Verbose bool
+	Service            string
+	Database           demo.Location
+	NATS, Stream, SMTP string
+	CrashAfter         int
+	Sabotage, Verbose  bool
 }
 
 var lastActs = map[string]string{
@@ -38,7 +38,7 @@ var lastActs = map[string]string{
 // process is killed after so many deliveries.
 func (s *scenario) superviseRelay(ctx context.Context, service string, db *demo.Database, crashAfter int) error {
 	orders := relayOrders{
-		Service: service, Database: db.Location, NATS: s.stream.URL, Stream: s.stream.Name,
+		Service: service, Database: db.Location, NATS: s.stream.URL, Stream: s.stream.Name, SMTP: s.mailbox.addr,
 		CrashAfter: crashAfter, Sabotage: s.Sabotage, Verbose: s.Verbose,
 	}
 	for ctx.Err() == nil {
@@ -135,5 +135,5 @@ func (o relayOrders) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return Credits{Store: crashingHandlers{db.Store, o.CrashAfter}}.Run(ctx, natsjs.NewSource(consumer))
+	return Credits{Store: crashingHandlers{db.Store, o.CrashAfter}}.Run(ctx, natsjs.NewSource(consumer), localSMTP(o.SMTP))
 }

@@ -7,16 +7,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill/waybill/examples/internal/demo"
+	"github.com/waybill/waybill/transport/natsjs"
 )
 
-// scenario is one run: the sign-ups happen here, and each relay in a child process.
+// scenario is one run: each relay is a child process, and the rest happens here.
 type scenario struct {
 	options
 	accountsDB, creditsDB *demo.Database
 	stream                *demo.Stream
+	mailbox               *mailbox
+	tips                  jetstream.Consumer
 
 	signedUp, rolledBack, kills atomic.Int64
 }
@@ -28,6 +32,9 @@ func (s *scenario) setUp(ctx context.Context, stage *demo.Stage) (err error) {
 	if s.creditsDB, err = stage.CreateDatabase(ctx, s.Postgres, "credits", creditTables); err != nil {
 		return err
 	}
+	if s.mailbox, err = startMailbox(stage); err != nil {
+		return err
+	}
 	url := s.NATS
 	if url == "" {
 		broker, err := stage.StartBroker()
@@ -36,17 +43,22 @@ func (s *scenario) setUp(ctx context.Context, stage *demo.Stage) (err error) {
 		}
 		url = broker.URL
 	}
-	s.stream, err = stage.CreateStream(ctx, url, "account.created")
+	if s.stream, err = stage.CreateStream(ctx, url, "account.created"); err != nil {
+		return err
+	}
+	s.tips, err = s.stream.JetStream.CreateConsumer(ctx, s.stream.Name, jetstream.ConsumerConfig{Durable: "tips", AckWait: 2 * time.Second})
 	return err
 }
 
 // play returns once every event has been handled and the relays have exited.
 func (s *scenario) play(ctx context.Context) error {
-	fmt.Printf(`accounts ── account.created ──▶ NATS JetStream ──▶ credits
+	fmt.Printf(`accounts ── account.created ──▶ NATS JetStream ─┬─▶ credits ──▶ SMTP
+                                                └─▶ tips ─────▶ SMTP
 
-Two services, with %s each. Every new account is owed one welcome credit.
+Accounts and credits have %s each, and tips has no database. Every new
+account is owed one welcome credit, a welcome e-mail and an e-mail of tips.
 While %d people sign up, other sign-ups roll back, every tenth event is published
-twice, and each service's relay is killed at a bad moment.
+twice, both relays are killed at a bad moment, and the mail server misbehaves.
 
 `, s.accountsDB.Kind(), s.Accounts)
 
@@ -56,6 +68,7 @@ twice, and each service's relay is killed at a bad moment.
 	// Credits dies first, so that the two leases run out side by side.
 	group.Go(func() error { return s.superviseRelay(background, "credits", s.creditsDB, s.Accounts/5) })
 	group.Go(func() error { return s.superviseRelay(background, "accounts", s.accountsDB, s.Accounts/3) })
+	group.Go(func() error { return SendTips(background, natsjs.NewSource(s.tips), localSMTP(s.mailbox.addr)) })
 	group.Go(func() error {
 		for demo.Pause(background, time.Second) == nil {
 			if err := s.showProgress(ctx); err != nil {
@@ -68,9 +81,7 @@ twice, and each service's relay is killed at a bad moment.
 		if err := s.signUpEveryone(ctx); err != nil {
 			return err
 		}
-		err := demo.Await(ctx, "every event is handled", func(ctx context.Context) (bool, error) {
-			return demo.Drained(ctx, s.accountsDB, s.stream, s.creditsDB)
-		})
+		err := demo.Await(ctx, "every event is handled", s.isDrained)
 		if err != nil {
 			return err
 		}
@@ -78,6 +89,18 @@ twice, and each service's relay is killed at a bad moment.
 		return s.showProgress(ctx)
 	})
 	return group.Wait()
+}
+
+func (s *scenario) isDrained(ctx context.Context) (bool, error) {
+	if drained, err := demo.Drained(ctx, s.accountsDB, s.stream, s.creditsDB); !drained || err != nil {
+		return false, err
+	}
+	// A handle of its own, because Info is not safe beside the reader's calls.
+	tips, err := s.stream.JetStream.Consumer(ctx, s.stream.Name, "tips")
+	if err != nil {
+		return false, err
+	}
+	return tips.CachedInfo().NumPending == 0 && tips.CachedInfo().NumAckPending == 0, nil
 }
 
 func (s *scenario) signUpEveryone(ctx context.Context) error {
@@ -115,7 +138,7 @@ func (s *scenario) showProgress(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	demo.Say("signed up %4d   rolled back %3d   published %4d   credited %4d",
-		s.signedUp.Load(), s.rolledBack.Load(), published, credited)
+	demo.Say("signed up %4d   rolled back %3d   published %4d   credited %4d   e-mails %4d",
+		s.signedUp.Load(), s.rolledBack.Load(), published, credited, len(s.mailbox.delivered()))
 	return nil
 }
