@@ -23,10 +23,6 @@ func readSource(name string, v value) Source {
 func readRoute(name string, v value, d route.Definition) route.Definition {
 	d.Name = name
 	known := keys{
-		"to": checked(func(url string) (err error) {
-			d.To, err = endpoint.ParseSink(url)
-			return err
-		}),
 		"topics": list(checked(func(pattern string) error {
 			d.Topics = append(d.Topics, strings.TrimSpace(pattern))
 			return checkPattern(pattern)
@@ -40,7 +36,10 @@ func readRoute(name string, v value, d route.Definition) route.Definition {
 	for _, s := range d.Settings() {
 		known[s.Key] = parsed(s.Value)
 	}
+	var to destination
+	to.addKeys(known)
 	v.mapping(known, "to")
+	d.To = to.sink(v)
 	return d
 }
 

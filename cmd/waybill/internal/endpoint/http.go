@@ -7,8 +7,10 @@ import (
 	"github.com/waybill/waybill/transport/webhook"
 )
 
-func httpSink(parsed *url.URL) (Sink, error) {
-	sink, err := webhook.NewSink(parsed.String())
+func httpSink(parsed *url.URL) (Sink, error) { return httpSinkWith(parsed) }
+
+func httpSinkWith(parsed *url.URL, options ...webhook.Option) (Sink, error) {
+	sink, err := webhook.NewSink(parsed.String(), options...)
 	if err != nil {
 		return nil, err
 	}

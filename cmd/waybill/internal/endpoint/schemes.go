@@ -15,6 +15,7 @@ type scheme struct {
 var schemes = []scheme{
 	{prefixes: []string{"stdout:"}, sink: stdoutSink},
 	{prefixes: []string{"http://", "https://"}, sink: httpSink},
+	{prefixes: []string{"smtp://", "smtps://"}, sink: smtpSink},
 	{prefixes: []string{"nats://"}, sink: natsSink, source: natsSource},
 	{prefixes: []string{"amqp://", "amqps://"}, sink: rabbitSink, source: rabbitSource},
 	{prefixes: []string{"redis://", "rediss://"}, sink: redisSink, source: redisSource},
