@@ -65,8 +65,8 @@ func (q queue) publish(exchange, routingKey string, publishing amqp.Publishing) 
 	}
 }
 
-func (q queue) source(options ...rabbitmq.SourceOption) *rabbitmq.Source {
-	return must(rabbitmq.NewSource(q.url, q.name, amqp.Config{}, options...))
+func (q queue) source() *rabbitmq.Source {
+	return must(rabbitmq.NewSource(q.url, q.name, amqp.Config{}))
 }
 
 // drain takes everything in a classic queue, whose count is exact.

@@ -72,7 +72,7 @@ func newNode(tb testing.TB) *Node {
 	if _, err := os.Stat(debianScript); err == nil && n.script == "/usr/sbin/rabbitmq-server" {
 		n.script = debianScript
 	}
-	dir, err := os.MkdirTemp("", "waybill-test-")
+	dir, err := os.MkdirTemp("", "waybill-test-") //nolint:usetesting // It outlives the test.
 	storetest.Must(tb, err)
 	untilMainEnds{tb}.Cleanup(func() { _ = os.RemoveAll(dir) })
 	n.dir, n.Certificates = dir, brokertest.NewCertificates(tb, dir)
