@@ -18,6 +18,7 @@ import (
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/relay"
+	"github.com/waybill/waybill/store/mysqlstore"
 	"github.com/waybill/waybill/store/pgstore"
 	"github.com/waybill/waybill/store/sqlitestore"
 )
@@ -46,6 +47,7 @@ type database struct {
 
 func onEachDatabase(t *testing.T, test func(*testing.T, database)) {
 	t.Run("postgres", func(t *testing.T) { test(t, newDatabase(t, testenv.Postgres(t))) })
+	t.Run("mysql", func(t *testing.T) { test(t, newDatabase(t, testenv.MySQL(t))) })
 	t.Run("sqlite", func(t *testing.T) { test(t, newSQLite(t)) })
 }
 
@@ -73,6 +75,17 @@ func openStore(address string) (callback.Store, func(), error) {
 		}
 		store, err := pgstore.Open(ctx, pool)
 		return store, pool.Close, err
+	}
+	if strings.HasPrefix(address, "mysql") {
+		db, err := testenv.OpenMySQL(address)
+		if err == nil {
+			err = mysqlstore.Migrate(ctx, db)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		store, err := mysqlstore.Open(ctx, db)
+		return store, func() { _ = db.Close() }, err
 	}
 	db, err := sqlitestore.OpenDB(address)
 	if err == nil {

@@ -61,31 +61,10 @@ type Snapshot struct {
 	Remedy string
 }
 
-// Dialect writes the few expressions that have no common spelling.
-type Dialect interface {
-	// Now is the database's clock in microseconds since the Unix epoch.
-	Now() SQL
-	// Instant converts an RFC 3339 text expression for the outbox's deliver_at.
-	Instant(text SQL) SQL
-	// Rows is a query that returns the given columns, of at most MaxRows rows.
-	Rows(columns ...Column) SQL
-	MaxRows() int
-	// OneOf is true where the column equals one of the numbers.
-	OneOf(column string, numbers []int64) SQL
-	// Among is true where the column is among a query's results, which it looks
-	// up one by one.
-	Among(column string, query SQL) SQL
-	// Match is true where the column matches the pattern, in which * stands for
-	// any run of characters and everything else for itself.
-	Match(column, pattern string) SQL
-	// Outbox is a query for the outbox's n, deliver_at and [MessageColumns], with
-	// the types that they have in the log.
-	Outbox() SQL
-}
-
 // Querier runs statements.
 type Querier interface {
-	// Exec returns the number of rows that the statement wrote.
+	// Exec returns the number of rows that the statement wrote. A row that an UPDATE
+	// leaves as it was may or may not count.
 	Exec(ctx context.Context, statement SQL) (int64, error)
 	// Query calls each once per row.
 	Query(ctx context.Context, statement SQL, each func(Row) error) error

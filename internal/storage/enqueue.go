@@ -10,9 +10,6 @@ import (
 	"github.com/waybill/waybill"
 )
 
-// maxStatementBytes keeps an INSERT well below any database's packet limit.
-const maxStatementBytes = 128 << 20
-
 // Enqueue validates every message and then inserts them all, in order.
 func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Message) (err error) {
 	for i, msg := range msgs {
@@ -29,19 +26,33 @@ func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Messag
 		defer func() { done(err) }()
 	}
 	b.enqueues.Add(1)
-	if err := insertOutbox(ctx, tx, b.Driver, localInsert, msgs); err != nil {
+	if err := insertOutbox(ctx, tx, b.Driver, localColumns, msgs); err != nil {
 		return fmt.Errorf("waybill: enqueue: %w", err)
 	}
 	return nil
 }
 
-func insertOutbox(ctx context.Context, tx Querier, dialect Dialect, insert func(Dialect, []waybill.Message) SQL, msgs []waybill.Message) error {
-	for len(msgs) > 0 {
-		count, size := 0, 0
-		for ; count < min(len(msgs), dialect.MaxRows()) && size < maxStatementBytes; count++ {
-			size += len(msgs[count].Payload)
+// outboxColumns turns messages into the columns to insert.
+type outboxColumns func(Dialect, []waybill.Message) []Column
+
+// insertOutbox inserts nothing if the server could not receive one of the messages.
+func insertOutbox(ctx context.Context, tx Querier, dialect Dialect, columns outboxColumns, msgs []waybill.Message) error {
+	room := dialect.StatementBytes()
+	for i := range msgs {
+		if size := len(msgs[i].Payload); size > room {
+			if err := dialect.CheckPayload(ctx, tx, size); err != nil {
+				return err
+			}
 		}
-		if _, err := tx.Exec(ctx, insert(dialect, msgs[:count])); err != nil {
+	}
+	for len(msgs) > 0 {
+		count, size := 1, roughSize(&msgs[0])
+		for ; count < min(len(msgs), dialect.MaxRows()); count++ {
+			if size += roughSize(&msgs[count]); size > room {
+				break
+			}
+		}
+		if _, err := tx.Exec(ctx, dialect.Insert(dialect, "waybill_outbox", columns(dialect, msgs[:count]))); err != nil {
 			return err
 		}
 		msgs = msgs[count:]
@@ -49,45 +60,40 @@ func insertOutbox(ctx context.Context, tx Querier, dialect Dialect, insert func(
 	return nil
 }
 
-const (
-	outboxColumns = `id, topic, message_key, payload_bytes, content_type, headers, deliver_at`
-	outboxValues  = `id, topic, nullif(message_key, ''), payload, nullif(content_type, ''), nullif(headers, ''), ?`
-)
-
-func localInsert(dialect Dialect, msgs []waybill.Message) SQL {
-	return Q(`INSERT INTO waybill_outbox (`+outboxColumns+`) SELECT `+outboxValues+` FROM (?) AS message`,
-		dialect.Instant(Q(`nullif(deliver_at, '')`)), dialect.Rows(messageColumns(msgs)...))
+// roughSize counts the parts of a message that can be large.
+func roughSize(msg *waybill.Message) int {
+	size := len(msg.Payload)
+	for name, value := range msg.Headers {
+		size += len(name) + len(value)
+	}
+	return size
 }
 
-// sourcedInsert also writes each message's Source.
-func sourcedInsert(dialect Dialect, msgs []waybill.Message) SQL {
-	return Q(`INSERT INTO waybill_outbox (`+outboxColumns+`, source) SELECT `+outboxValues+`, source FROM (?) AS message`,
-		dialect.Instant(Q(`nullif(deliver_at, '')`)),
-		dialect.Rows(append(messageColumns(msgs), texts("source", msgs, sourceOf))...))
-}
-
-// datedInsert also writes each message's Source and CreatedAt.
-func datedInsert(dialect Dialect, msgs []waybill.Message) SQL {
-	createdAt := texts("created_at", msgs, func(m *waybill.Message) string { return m.CreatedAt.UTC().Format(time.RFC3339Nano) })
-	return Q(`
-		INSERT INTO waybill_outbox (`+outboxColumns+`, source, created_at)
-		SELECT `+outboxValues+`, source, ? FROM (?) AS message`,
-		dialect.Instant(Q(`nullif(deliver_at, '')`)), dialect.Instant(Q(`created_at`)),
-		dialect.Rows(append(messageColumns(msgs), texts("source", msgs, sourceOf), createdAt)...))
-}
-
-func messageColumns(msgs []waybill.Message) []Column {
+func localColumns(dialect Dialect, msgs []waybill.Message) []Column {
 	type message = waybill.Message
 	return []Column{
 		texts("id", msgs, idOrNew),
 		texts("topic", msgs, func(m *message) string { return m.Topic }),
-		texts("message_key", msgs, func(m *message) string { return m.Key }),
-		blobs("payload", msgs, func(m *message) []byte { return m.Payload }),
-		texts("content_type", msgs, func(m *message) string { return m.ContentType }),
-		texts("headers", msgs, func(m *message) string { return encodeHeaders(m.Headers) }),
-		texts("deliver_at", msgs, deliveryTime),
+		texts("message_key", msgs, func(m *message) string { return m.Key }).wrap(emptyAsNull),
+		blobs("payload_bytes", msgs, func(m *message) []byte { return m.Payload }),
+		texts("content_type", msgs, func(m *message) string { return m.ContentType }).wrap(emptyAsNull),
+		texts("headers", msgs, func(m *message) string { return encodeHeaders(m.Headers) }).wrap(emptyAsNull),
+		texts("deliver_at", msgs, deliveryTime).wrap(func(text SQL) SQL { return dialect.Instant(emptyAsNull(text)) }),
 	}
 }
+
+// sourcedColumns also writes each message's Source.
+func sourcedColumns(dialect Dialect, msgs []waybill.Message) []Column {
+	return append(localColumns(dialect, msgs), texts("source", msgs, sourceOf))
+}
+
+// datedColumns also writes each message's Source and CreatedAt.
+func datedColumns(dialect Dialect, msgs []waybill.Message) []Column {
+	createdAt := texts("created_at", msgs, func(m *waybill.Message) string { return m.CreatedAt.UTC().Format(time.RFC3339Nano) })
+	return append(sourcedColumns(dialect, msgs), createdAt.wrap(dialect.Instant))
+}
+
+func emptyAsNull(text SQL) SQL { return Q(`nullif(?, '')`, text) }
 
 func sourceOf(msg *waybill.Message) string { return msg.Source }
 

@@ -102,7 +102,7 @@ func (e *erasure) deleteCopies(ctx context.Context, tx Querier, wanted SQL) erro
 	if err := lockHead(ctx, tx); err != nil {
 		return err
 	}
-	_, err := tx.Exec(ctx, Q(`DELETE FROM waybill_scheduled AS l WHERE ? AND replay IS NOT NULL`, e.Selection.condition(e.db.driver)))
+	_, err := e.db.driver.Delete(ctx, tx, "waybill_scheduled", "n", Q(`? AND replay IS NOT NULL`, e.Selection.condition(e.db.driver)))
 	if err != nil {
 		return err
 	}
@@ -124,10 +124,10 @@ func (db *DB) deleteUnlogged(ctx context.Context, tx Querier, s Selection, inOut
 		return 0, err
 	}
 	if len(numbers) > 0 {
-		if _, err := tx.Exec(ctx, Q(`DELETE FROM waybill_outbox WHERE ?`, db.driver.OneOf("n", numbers))); err != nil {
+		if _, err := db.driver.Delete(ctx, tx, "waybill_outbox", "n", db.driver.OneOf("n", numbers)); err != nil {
 			return 0, err
 		}
 	}
-	scheduled, err := tx.Exec(ctx, Q(`DELETE FROM waybill_scheduled AS l WHERE ? AND replay IS NULL`, selected))
+	scheduled, err := db.driver.Delete(ctx, tx, "waybill_scheduled", "n", Q(`? AND replay IS NULL`, selected))
 	return int64(len(numbers)) + scheduled, err
 }

@@ -29,41 +29,30 @@ type History struct {
 }
 
 // holdsOfKey completes a query for a key's holds, lowest first.
-//
-// It asks for a range of keys rather than for one. Given an equality, a planner
-// whose statistics show one huge key prefers to walk the primary key, and then
-// reads all of that key's rows for every other key.
-func holdsOfKey(route string, key SQL) SQL {
-	return Q(`FROM waybill_holds AS h WHERE h.route = ? AND h.message_key BETWEEN ? AND ? ORDER BY h.message_key, h.position`,
-		route, key, key)
+func (t *Term) holdsOfKey(key SQL) SQL {
+	dialect := t.db.driver
+	return Q(`FROM waybill_holds AS h`+dialect.UsingIndex("waybill_holds_by_key")+` WHERE h.route = ? AND ? ORDER BY h.message_key, h.position`,
+		t.route, dialect.SameKey("h.message_key", key))
 }
 
 // lowestHold is the position of the first hold on the key in the given column.
-func lowestHold(route, keyColumn string) SQL {
-	return Q(`SELECT h.position ? LIMIT 1`, holdsOfKey(route, Q(keyColumn)))
+func (t *Term) lowestHold(keyColumn string) SQL {
+	return Q(`SELECT h.position ? LIMIT 1`, t.holdsOfKey(Q(keyColumn)))
 }
 
 // writeHolds keeps what an operator has done meanwhile: a discarded message comes
 // due at once, to be dropped, and an erased one gets no error text.
 func (t *Term) writeHolds(changes []HoldChange) SQL {
 	now := t.db.driver.Now()
-	return Q(`
-		INSERT INTO waybill_holds AS held
-			(route, position, message_key, size, state, discarded, due_at, failures, attempts, delivered_before, error, failed_at)
-		SELECT ?, position, nullif(message_key, ''), size, state, erased OR state = 'discarded',
+	rows := Q(`
+		SELECT ? AS route, position, nullif(message_key, '') AS message_key, size, state, erased OR state = 'discarded' AS discarded,
 			CASE WHEN erased AND state IN ('retrying', 'dead') THEN ?
-				WHEN state = 'retrying' OR state = 'waiting' AND message_key = '' THEN ? + retry_in END,
-			failures, attempts, delivered_before, CASE WHEN erased THEN '' ELSE error END,
-			CASE WHEN state IN ('retrying', 'dead') THEN ? END
+				WHEN state = 'retrying' OR state = 'waiting' AND message_key = '' THEN ? + retry_in END AS due_at,
+			failures, attempts, delivered_before, CASE WHEN erased THEN '' ELSE error END AS error,
+			CASE WHEN state IN ('retrying', 'dead') THEN ? END AS failed_at
 		FROM (
 			SELECT c.*, coalesce((SELECT l.erased FROM waybill_log AS l WHERE l.position = c.position), false) AS erased FROM (?) AS c
-		) AS changed WHERE true
-		ON CONFLICT (route, position) DO UPDATE SET
-			due_at = CASE WHEN held.discarded AND excluded.state IN ('retrying', 'dead') THEN excluded.failed_at ELSE excluded.due_at END,
-			error = CASE WHEN held.discarded THEN held.error ELSE excluded.error END,
-			discarded = held.discarded OR excluded.discarded, message_key = excluded.message_key, state = excluded.state,
-			failures = excluded.failures, attempts = excluded.attempts, delivered_before = excluded.delivered_before,
-			failed_at = coalesce(held.failed_at, excluded.failed_at)`,
+		) AS changed`,
 		t.route, now, now, now, t.db.driver.Rows(
 			ints("position", changes, func(c *HoldChange) int64 { return c.Position }),
 			texts("message_key", changes, func(c *HoldChange) string { return c.Key }),
@@ -75,24 +64,34 @@ func (t *Term) writeHolds(changes []HoldChange) SQL {
 			ints("delivered_before", changes, func(c *HoldChange) int64 { return c.DeliveredBefore }),
 			texts("error", changes, func(c *HoldChange) string { return c.Error }),
 		))
+	return t.db.driver.Upsert("waybill_holds", "route, position",
+		"route, position, message_key, size, state, discarded, due_at, failures, attempts, delivered_before, error, failed_at", rows, `
+		due_at = CASE WHEN waybill_holds.discarded AND excluded.state IN ('retrying', 'dead') THEN excluded.failed_at ELSE excluded.due_at END,
+		error = CASE WHEN waybill_holds.discarded THEN waybill_holds.error ELSE excluded.error END,
+		discarded = waybill_holds.discarded OR excluded.discarded, message_key = excluded.message_key, state = excluded.state,
+		failures = excluded.failures, attempts = excluded.attempts, delivered_before = excluded.delivered_before,
+		failed_at = coalesce(waybill_holds.failed_at, excluded.failed_at)`)
 }
 
 // promoteLowest makes the first hold of each key due, if it was only waiting its
 // turn. No other waiting hold has a due time, so finding work never has to scan
 // a blocked key's backlog.
-func (t *Term) promoteLowest(keys []string) SQL {
+func (t *Term) promoteLowest(ctx context.Context, tx Querier, keys []string) error {
 	dialect := t.db.driver
-	lowest := Q(`SELECT (?) FROM (?) AS changed`,
-		lowestHold(t.route, "changed.message_key"), dialect.Rows(Column{Name: "message_key", Texts: keys}))
-	return Q(`UPDATE waybill_holds SET due_at = ? WHERE route = ? AND state = 'waiting' AND due_at IS NULL AND ?`,
-		dialect.Now(), t.route, dialect.Among("position", lowest))
+	lowest, err := dialect.Nested(ctx, tx, Q(`SELECT (?) FROM (?) AS changed`,
+		t.lowestHold("changed.message_key"), dialect.Rows(Column{Name: "message_key", Texts: keys})))
+	if err != nil {
+		return err
+	}
+	return execAll(ctx, tx, Q(`UPDATE waybill_holds SET due_at = ? WHERE route = ? AND state = 'waiting' AND due_at IS NULL AND ?`,
+		dialect.Now(), t.route, dialect.Among("position", lowest)))
 }
 
 // SkipDead lets some of the keys that are blocked by a dead message move on, for
 // a route that has changed its mind about them. It reports whether there were any.
 func (t *Term) SkipDead(ctx context.Context) (found bool, err error) {
 	err = t.db.conn.Transact(ctx, func(tx Querier) error {
-		if err := execFenced(ctx, tx, Q(`UPDATE waybill_routes SET step = step WHERE ?`, t.fence(t.step))); err != nil {
+		if err := t.update(ctx, tx, Q(`step = step`), t.step); err != nil {
 			return err
 		}
 		dead, err := collect(ctx, tx, Q(`
@@ -103,9 +102,11 @@ func (t *Term) SkipDead(ctx context.Context) (found bool, err error) {
 			return err
 		}
 		positions := pluck(dead, func(h *hold) int64 { return h.position })
-		return execAll(ctx, tx,
-			Q(`UPDATE waybill_holds SET message_key = NULL WHERE route = ? AND ?`, t.route, t.db.driver.OneOf("position", positions)),
-			t.promoteLowest(pluck(dead, func(h *hold) string { return h.key })))
+		_, err = tx.Exec(ctx, Q(`UPDATE waybill_holds SET message_key = NULL WHERE route = ? AND ?`, t.route, t.db.driver.OneOf("position", positions)))
+		if err != nil {
+			return err
+		}
+		return t.promoteLowest(ctx, tx, pluck(dead, func(h *hold) string { return h.key }))
 	})
 	return found, err
 }

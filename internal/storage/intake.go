@@ -21,7 +21,7 @@ func (db *DB) TakeIn(ctx context.Context, source string, batch []waybill.Message
 		batch[i].Source = source
 	}
 	err = db.conn.Transact(ctx, func(tx Querier) (err error) {
-		intake, err = db.takeIn(ctx, tx, sourcedInsert, batch)
+		intake, err = db.takeIn(ctx, tx, sourcedColumns, batch)
 		return err
 	})
 	return intake, err
@@ -32,13 +32,13 @@ func (db *DB) TakeIn(ctx context.Context, source string, batch []waybill.Message
 func (db *DB) TakeInCalls(ctx context.Context, calls []Callback) (intake Intake, err error) {
 	batch := pluck(calls, func(call *Callback) waybill.Message { return call.Message })
 	err = db.conn.Transact(ctx, func(tx Querier) (err error) {
-		intake, err = db.takeIn(ctx, tx, datedInsert, batch)
+		intake, err = db.takeIn(ctx, tx, datedColumns, batch)
 		return err
 	})
 	return intake, err
 }
 
-func (db *DB) takeIn(ctx context.Context, tx Querier, insert func(Dialect, []waybill.Message) SQL, batch []waybill.Message) (Intake, error) {
+func (db *DB) takeIn(ctx context.Context, tx Querier, columns outboxColumns, batch []waybill.Message) (Intake, error) {
 	valid := make([]waybill.Message, 0, len(batch))
 	for _, msg := range batch {
 		msg.ID = idOrNew(&msg)
@@ -53,5 +53,5 @@ func (db *DB) takeIn(ctx context.Context, tx Querier, insert func(Dialect, []way
 		return Intake{}, err
 	}
 	intake := Intake{Stored: len(fresh), Duplicates: len(valid) - len(fresh), Quarantined: len(batch) - len(valid)}
-	return intake, insertOutbox(ctx, tx, db.driver, insert, fresh)
+	return intake, insertOutbox(ctx, tx, db.driver, columns, fresh)
 }

@@ -64,12 +64,14 @@ func (db *DB) Leases(ctx context.Context) (map[Job]Lease, error) {
 // Acquire takes a lease unless another holder's is still live.
 func (db *DB) Acquire(ctx context.Context, job Job, holder Holder, lifetime time.Duration) (bool, error) {
 	now := db.driver.Now()
+	expiry := Q(`? + ?`, now, lifetime.Microseconds())
 	written, err := db.conn.Exec(ctx, Q(`
-		INSERT INTO waybill_leases AS lease (job, holder, owner, expires_at) VALUES (?, ?, ?, ? + ?)
-		ON CONFLICT (job) DO UPDATE
-		SET holder = excluded.holder, owner = excluded.owner, expires_at = excluded.expires_at
-		WHERE lease.holder = excluded.holder OR lease.expires_at <= ?`,
-		string(job), holder.ID, holder.Owner, now, lifetime.Microseconds(), now))
+		UPDATE waybill_leases SET holder = ?, owner = ?, expires_at = ? WHERE job = ? AND (holder = ? OR expires_at <= ?)`,
+		holder.ID, holder.Owner, expiry, string(job), holder.ID, now))
+	if err == nil && written == 0 {
+		written, err = db.conn.Exec(ctx, db.driver.InsertNew("waybill_leases", "job, holder, owner, expires_at",
+			Q(`?, ?, ?, ?`, string(job), holder.ID, holder.Owner, expiry)))
+	}
 	return written > 0, err
 }
 

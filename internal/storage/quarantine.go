@@ -51,9 +51,8 @@ func (db *DB) QuarantineCalls(ctx context.Context, source string, calls []Callba
 		return len(calls), err
 	}
 	err = db.conn.Transact(ctx, func(tx Querier) error {
-		_, err := tx.Exec(ctx, Q(`
-			INSERT INTO waybill_quarantine_locks (source) VALUES (?)
-			ON CONFLICT (source) DO UPDATE SET source = excluded.source`, source))
+		_, err := tx.Exec(ctx, db.driver.Upsert("waybill_quarantine_locks", "source", "source",
+			Q(`SELECT ? AS source`, source), `source = excluded.source`))
 		if err != nil {
 			return err
 		}
@@ -65,10 +64,8 @@ func (db *DB) QuarantineCalls(ctx context.Context, source string, calls []Callba
 				turnedAway++
 				continue
 			}
-			written, err := tx.Exec(ctx, Q(`
-				INSERT INTO waybill_quarantine (source, call_token, reason, received_at, metadata, payload)
-				VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-				source, call.Token, call.Reason, call.Message.CreatedAt.UnixMicro(), metadata[i], call.Message.Payload))
+			written, err := tx.Exec(ctx, db.driver.InsertNew("waybill_quarantine", "source, call_token, reason, received_at, metadata, payload",
+				Q(`?, ?, ?, ?, ?, ?`, source, call.Token, call.Reason, call.Message.CreatedAt.UnixMicro(), metadata[i], call.Message.Payload)))
 			if err != nil {
 				return err
 			}

@@ -66,7 +66,7 @@ func (db *DB) Admit(ctx context.Context, number int64, msg waybill.Message) (int
 	err = db.conn.Transact(ctx, func(tx Querier) error {
 		deleted, err := tx.Exec(ctx, Q(`DELETE FROM waybill_quarantine WHERE n = ?`, number))
 		if err == nil && deleted > 0 {
-			intake, err = db.takeIn(ctx, tx, datedInsert, []waybill.Message{msg})
+			intake, err = db.takeIn(ctx, tx, datedColumns, []waybill.Message{msg})
 		}
 		return err
 	})

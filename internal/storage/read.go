@@ -47,14 +47,17 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 		last    = t.read
 	)
 	fields := append(scanner.fields(), &last.Stamp, &matched, &scanner.item.KeyHeld, &head)
+	through, err := t.db.driver.Nested(ctx, t.db.conn, Q(`
+		SELECT max(position) FROM (
+			SELECT position, sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS bytes_before
+			FROM (SELECT position, size FROM waybill_log WHERE position > ? ORDER BY position LIMIT ?) AS next
+		) AS sized WHERE bytes_before < ?`, t.read.Position, bounds.Rows, bounds.Bytes))
+	if err != nil {
+		return Page{}, err
+	}
 	// The stretch's last row is returned even if it does not match, for its stamp.
-	err := t.db.conn.Query(ctx, Q(`
-		WITH stretch AS (
-			SELECT max(position) AS through FROM (
-				SELECT position, sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS bytes_before
-				FROM (SELECT position, size FROM waybill_log WHERE position > ? ORDER BY position LIMIT ?) AS next
-			) AS sized WHERE bytes_before < ?
-		)
+	err = t.db.conn.Query(ctx, Q(`
+		WITH stretch AS (SELECT (?) AS through)
 		SELECT `+itemColumns+`, CASE WHEN ? THEN l.payload END, l.stamp, ?,
 			CASE WHEN EXISTS (SELECT 1 FROM waybill_holds WHERE route = ?) THEN (?) IS NOT NULL ELSE false END,
 			(SELECT position FROM waybill_head)
@@ -63,8 +66,7 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 			AND (? OR l.position = (SELECT through FROM stretch))
 			AND EXISTS (SELECT 1 FROM waybill_routes WHERE ?)
 		ORDER BY l.position`,
-		t.read.Position, bounds.Rows, bounds.Bytes,
-		t.matches, t.matches, t.route, lowestHold(t.route, "l.message_key"),
+		through, t.matches, t.matches, t.route, t.lowestHold("l.message_key"),
 		t.read.Position, t.matches, t.fence(t.step)),
 		func(row Row) error {
 			if err := row.Scan(fields...); err != nil {
@@ -77,7 +79,7 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 			return nil
 		})
 	if err == nil && last.Position == t.read.Position {
-		err = t.verify(ctx, t.db.conn)
+		err = t.verify(ctx, t.db.conn, t.step)
 	}
 	if err != nil {
 		return Page{}, err

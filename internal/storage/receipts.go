@@ -13,6 +13,8 @@ import (
 // intakeScope is that of the receipts for messages taken in from a source.
 const intakeScope = ""
 
+const receiptKey = "source, id, scope"
+
 // Claim writes a handler's receipt for a message, and reports false if there
 // already was one. It waits for a concurrent claim to commit or roll back. A replay
 // that reapplies wins the claim once more.
@@ -23,14 +25,16 @@ func (b *Backend) Claim(ctx context.Context, tx Querier, scope string, msg waybi
 	if err := checkIdentity(msg); err != nil {
 		return false, fmt.Errorf("waybill: claim: %w", err)
 	}
-	replay, onConflict := int64(0), `DO NOTHING`
+	var replay int64
 	if msg.Reapply {
-		replay, onConflict = msg.Replay, `DO UPDATE SET replay = excluded.replay WHERE receipt.replay < excluded.replay`
+		replay = msg.Replay
 	}
-	written, err := tx.Exec(ctx, Q(`
-		INSERT INTO waybill_receipts AS receipt (scope, source, id, created_at, replay) VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT (source, id, scope) `+onConflict,
-		scope, msg.Source, msg.ID, b.Driver.Now(), replay))
+	written, err := tx.Exec(ctx, b.Driver.InsertNew("waybill_receipts", "scope, source, id, created_at, replay",
+		Q(`?, ?, ?, ?, ?`, scope, msg.Source, msg.ID, b.Driver.Now(), replay)))
+	if err == nil && written == 0 && msg.Reapply {
+		written, err = tx.Exec(ctx, Q(`UPDATE waybill_receipts SET replay = ? WHERE source = ? AND id = ? AND scope = ? AND replay < ?`,
+			replay, msg.Source, msg.ID, scope, replay))
+	}
 	if err != nil {
 		return false, fmt.Errorf("waybill: claim: %w", err)
 	}
@@ -68,19 +72,17 @@ func dropSeen(ctx context.Context, tx Querier, dialect Dialect, scope string, ms
 	})
 	unseen := make(map[receipt]bool, len(receipts))
 	for chunk := range slices.Chunk(slices.Compact(receipts), dialect.MaxRows()) {
-		written, err := collect(ctx, tx, Q(`
-			INSERT INTO waybill_receipts (scope, source, id, created_at)
-			SELECT ?, source, id, ? FROM (?) AS receipt WHERE true
-			ON CONFLICT DO NOTHING RETURNING source, id`,
-			scope, dialect.Now(), dialect.Rows(
-				texts("source", chunk, func(r *receipt) string { return r.source }),
-				texts("id", chunk, func(r *receipt) string { return r.id }))),
-			func(r *receipt) []any { return []any{&r.source, &r.id} })
+		rows := Q(`SELECT ? AS scope, source, id, ? AS created_at FROM (?) AS receipt`, scope, dialect.Now(), dialect.Rows(
+			texts("source", chunk, func(r *receipt) string { return r.source }),
+			texts("id", chunk, func(r *receipt) string { return r.id })))
+		err := dialect.InsertNewKeys(ctx, tx, "waybill_receipts", receiptKey, "scope, source, id, created_at", rows, func(row Row) error {
+			var r receipt
+			err := row.Scan(&r.source, &r.id, new(string))
+			unseen[r] = true
+			return err
+		})
 		if err != nil {
 			return nil, err
-		}
-		for _, r := range written {
-			unseen[r] = true
 		}
 	}
 	return slices.DeleteFunc(msgs, func(msg waybill.Message) bool {

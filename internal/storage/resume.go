@@ -55,12 +55,12 @@ func (h *hold) fields() []any {
 func (t *Term) Resume(ctx context.Context, bounds Bounds, inHand map[int64]bool) (Resumed, error) {
 	var resumed Resumed
 	err := t.db.conn.Transact(ctx, func(tx Querier) error {
-		if err := t.verify(ctx, tx); err != nil {
+		if err := t.verify(ctx, tx, t.step); err != nil {
 			return err
 		}
 		// One more than can be used, to learn when to come back.
 		next, err := collect(ctx, tx, Q(`
-			SELECT `+holdColumns+`, h.due_at - ? FROM waybill_holds AS h
+			SELECT `+holdColumns+`, h.due_at - ? FROM waybill_holds AS h`+t.db.driver.UsingIndex("waybill_holds_by_time")+`
 			WHERE h.route = ? AND h.due_at IS NOT NULL ORDER BY h.due_at, h.position LIMIT ?`,
 			t.db.driver.Now(), t.route, len(inHand)+maxResumedKeys+1),
 			func(h *hold) []any { return append(h.fields(), &h.wait) })
@@ -129,7 +129,7 @@ func (t *Term) firstHolds(ctx context.Context, tx Querier, of []hold, limit int)
 	for _, h := range of {
 		if h.key != "" {
 			perKey = append(perKey, Q(`SELECT * FROM (SELECT `+holdColumns+` ? LIMIT ?) AS queue`,
-				holdsOfKey(t.route, Q("?", h.key)), limit))
+				t.holdsOfKey(Q("?", h.key)), limit))
 		}
 	}
 	queues := map[string][]hold{}

@@ -116,7 +116,7 @@ func (db *DB) Prune(ctx context.Context, sweep Sweep) (Sweep, error) {
 // prune returns how many messages it deleted.
 func (db *DB) prune(ctx context.Context, tx Querier, sweep *Sweep, limit int) (int64, error) {
 	if sweep.Log.Empty() {
-		return 0, pruneReceipts(ctx, tx, &sweep.Receipts)
+		return 0, db.pruneReceipts(ctx, tx, &sweep.Receipts)
 	}
 	// A route or a replay may have begun since the pass did.
 	var err error
@@ -138,7 +138,7 @@ var notHeld = Q(`NOT EXISTS (SELECT 1 FROM waybill_holds AS h
 	WHERE h.route IN (SELECT name FROM waybill_routes) AND h.position = l.position AND h.state <> 'discarded')`)
 
 // pruneReceipts spares those of messages that are in the log, which can be sent again.
-func pruneReceipts(ctx context.Context, tx Querier, times *Span) error {
+func (db *DB) pruneReceipts(ctx context.Context, tx Querier, times *Span) error {
 	part := *times
 	_, err := ScanOne(ctx, tx, Q(`SELECT created_at FROM waybill_receipts WHERE ? ORDER BY created_at LIMIT 1 OFFSET ?`,
 		times.condition("created_at"), pruneRows), &part.Through)
@@ -146,8 +146,7 @@ func pruneReceipts(ctx context.Context, tx Querier, times *Span) error {
 		return err
 	}
 	times.After = part.Through
-	return execAll(ctx, tx, Q(`
-		DELETE FROM waybill_receipts WHERE ? AND NOT EXISTS (
-			SELECT 1 FROM waybill_log AS l WHERE l.id = waybill_receipts.id AND l.source = waybill_receipts.source)`,
-		part.condition("created_at")))
+	_, err = db.driver.Delete(ctx, tx, "waybill_receipts", receiptKey, Q(`? AND NOT EXISTS (
+		SELECT 1 FROM waybill_log AS logged WHERE logged.id = l.id AND logged.source = l.source)`, part.condition("l.created_at")))
+	return err
 }

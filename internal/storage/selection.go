@@ -27,8 +27,7 @@ func (s Selection) condition(dialect Dialect) SQL {
 		}
 	}
 	add(s.ID != "", Q(`l.id = ?`, s.ID))
-	// A range, for the reason given at holdsOfKey.
-	add(s.Key != "", Q(`l.message_key BETWEEN ? AND ?`, s.Key, s.Key))
+	add(s.Key != "", dialect.SameKey("l.message_key", Q("?", s.Key)))
 	add(s.Topic != "", dialect.Match("l.topic", s.Topic))
 	add(s.Source != "", Q(`l.source = ?`, s.Source))
 	add(!s.Since.IsZero(), Q(`l.created_at >= ?`, s.Since.UnixMicro()))

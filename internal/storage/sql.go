@@ -52,6 +52,21 @@ type Column struct {
 	Ints  []int64
 	Texts []string
 	Blobs [][]byte
+	// Wrap, if set, turns a value into what an Insert stores.
+	Wrap func(SQL) SQL
+}
+
+// Wrapped returns the expression that an Insert stores for a value.
+func (c Column) Wrapped(value SQL) SQL {
+	if c.Wrap == nil {
+		return value
+	}
+	return c.Wrap(value)
+}
+
+func (c Column) wrap(wrap func(SQL) SQL) Column {
+	c.Wrap = wrap
+	return c
 }
 
 // Len returns the number of rows.
@@ -129,7 +144,8 @@ func scanInt(ctx context.Context, q Querier, statement SQL) (n int64, err error)
 	return n, err
 }
 
-// execFenced runs a write whose condition is the caller's right to make it.
+// execFenced runs a write whose condition is the caller's right to make it. The write
+// must change its row.
 func execFenced(ctx context.Context, q Querier, statement SQL) error {
 	written, err := q.Exec(ctx, statement)
 	if err == nil && written == 0 {

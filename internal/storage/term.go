@@ -52,12 +52,23 @@ func (t *Term) fence(lastStep int64) SQL {
 		t.route, t.token, t.step, lastStep, t.read.Position, t.read.Position, t.read.Stamp)
 }
 
-func (t *Term) verify(ctx context.Context, q Querier) error {
-	found, err := ScanOne(ctx, q, Q(`SELECT 1 FROM waybill_routes WHERE ?`, t.fence(t.step)), new(int))
+// verify checks the fence, with the route's row at exactly the given step.
+func (t *Term) verify(ctx context.Context, q Querier, step int64) error {
+	found, err := ScanOne(ctx, q, Q(`SELECT 1 FROM waybill_routes WHERE step = ? AND ?`, step, t.fence(step)), new(int))
 	if err == nil && !found {
 		return ErrFenced
 	}
 	return err
+}
+
+// update writes the route's row behind the fence. A count of zero needs a second
+// look, since the row may have had these values already.
+func (t *Term) update(ctx context.Context, q Querier, assignments SQL, lastStep int64) error {
+	written, err := q.Exec(ctx, Q(`UPDATE waybill_routes SET ? WHERE ?`, assignments, t.fence(lastStep)))
+	if err != nil || written > 0 {
+		return err
+	}
+	return t.verify(ctx, q, lastStep)
 }
 
 // Checkpoint is a route's progress since the last one.
@@ -91,17 +102,17 @@ type HoldChange struct {
 func (t *Term) Save(ctx context.Context, c Checkpoint) error {
 	// The next step is accepted too, in case this is the repeat of a call whose
 	// commit was not confirmed.
-	advance := Q(`UPDATE waybill_routes SET cursor_position = ?, step = ?, delivered = ?, last_error = ?, probing = ? WHERE ?`,
-		c.Cursor, t.step+1, c.Delivered, c.LastError, c.Probing, t.fence(t.step+1))
+	advance := Q(`cursor_position = ?, step = ?, delivered = ?, last_error = ?, probing = ?`,
+		c.Cursor, t.step+1, c.Delivered, c.LastError, c.Probing)
 	var err error
 	if len(c.Held)+len(c.Released) == 0 {
-		err = execFenced(ctx, t.db.conn, advance)
+		err = t.update(ctx, t.db.conn, advance, t.step+1)
 	} else {
 		err = t.db.conn.Transact(ctx, func(tx Querier) error {
-			if err := execFenced(ctx, tx, advance); err != nil {
+			if err := t.update(ctx, tx, advance, t.step+1); err != nil {
 				return err
 			}
-			return execAll(ctx, tx, t.holdWrites(c)...)
+			return t.saveHolds(ctx, tx, c)
 		})
 	}
 	if err == nil {
@@ -110,7 +121,7 @@ func (t *Term) Save(ctx context.Context, c Checkpoint) error {
 	return err
 }
 
-func (t *Term) holdWrites(c Checkpoint) []SQL {
+func (t *Term) saveHolds(ctx context.Context, tx Querier, c Checkpoint) error {
 	dialect, rows := t.db.driver, t.rowsPerWrite()
 	var writes []SQL
 	for changes := range slices.Chunk(c.Held, rows) {
@@ -119,10 +130,15 @@ func (t *Term) holdWrites(c Checkpoint) []SQL {
 	for positions := range slices.Chunk(c.Released, rows) {
 		writes = append(writes, Q(`DELETE FROM waybill_holds WHERE route = ? AND ?`, t.route, dialect.OneOf("position", positions)))
 	}
-	for keys := range slices.Chunk(c.Keys, rows) {
-		writes = append(writes, t.promoteLowest(keys))
+	if err := execAll(ctx, tx, writes...); err != nil {
+		return err
 	}
-	return writes
+	for keys := range slices.Chunk(c.Keys, rows) {
+		if err := t.promoteLowest(ctx, tx, keys); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Term) rowsPerWrite() int { return min(t.db.driver.MaxRows(), 4000) }

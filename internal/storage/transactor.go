@@ -21,3 +21,13 @@ func (t Transactor[Tx]) Transact(ctx context.Context, fn func(Tx) error) error {
 	t.Backend.Nudges.Notify()
 	return nil
 }
+
+// HandlerConnections is how many of a pool's connections one handler may use, which
+// leaves one for the application. A size of zero means no limit.
+func HandlerConnections(poolSize int) int {
+	const most = 16
+	if poolSize == 0 {
+		return most
+	}
+	return min(max(poolSize-1, 1), most)
+}

@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	requireVariable   = "WAYBILL_TEST_REQUIRE"
+	requireVariable = "WAYBILL_TEST_REQUIRE"
+	// binVariable lists directories whose programs are preferred, to try other versions.
+	binVariable       = "WAYBILL_TEST_BIN"
 	installedVariable = "WAYBILL_TEST_INSTALLED"
 )
 
@@ -25,6 +27,10 @@ var packageOf = map[string]string{
 	"pgbench":         "postgresql",
 	"postgres":        "postgresql",
 	"psql":            "postgresql",
+	"mysqld":          "mariadb-server",
+	"mariadb":         "mariadb-server",
+	"mariadb-dump":    "mariadb-server",
+	"faketime":        "faketime",
 	"pgbouncer":       "pgbouncer",
 	"redis-server":    "redis-server",
 	"rabbitmq-server": "rabbitmq-server",
@@ -79,6 +85,11 @@ func CacheKey() string {
 }
 
 func findProgram(name string) string {
+	for _, dir := range filepath.SplitList(os.Getenv(binVariable)) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path
+		}
+	}
 	if path, err := exec.LookPath(name); err == nil {
 		return path
 	}

@@ -25,7 +25,7 @@ func (s *Store) SQL(db *sql.DB) *SQLStore {
 	sqlStore.transactor = storage.Transactor[*sql.Tx]{
 		Backend:  s.backend,
 		Querier:  func(tx *sql.Tx) storage.Querier { return sqlStore.querier(tx) },
-		Parallel: handlerConnections(db.Stats().MaxOpenConnections),
+		Parallel: storage.HandlerConnections(db.Stats().MaxOpenConnections),
 		Run: func(ctx context.Context, fn func(*sql.Tx) error) error {
 			err := storage.TransactSQL(ctx, db, fn)
 			if isReadOnly(err) {

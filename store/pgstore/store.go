@@ -47,21 +47,11 @@ func Open(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Store, e
 	return &Store{backend: backend, pool: pool, schema: schema, transactor: storage.Transactor[pgx.Tx]{
 		Backend:  backend,
 		Querier:  func(tx pgx.Tx) storage.Querier { return querier{tx, schema} },
-		Parallel: handlerConnections(int(pool.Config().MaxConns)),
+		Parallel: storage.HandlerConnections(int(pool.Config().MaxConns)),
 		Run: func(ctx context.Context, fn func(pgx.Tx) error) error {
 			return leaveIfReadOnly(pool, pgx.BeginFunc(ctx, pool, fn))
 		},
 	}}, nil
-}
-
-// handlerConnections leaves one connection of a small pool for other work. A
-// size of zero is a pool without a limit.
-func handlerConnections(poolSize int) int {
-	const most = 16
-	if poolSize == 0 {
-		return most
-	}
-	return min(max(poolSize-1, 1), most)
 }
 
 // Enqueue records messages in tx, with one statement. They are delivered if and

@@ -7,7 +7,7 @@ import (
 	"github.com/waybill/waybill/internal/storage"
 )
 
-type dialect struct{}
+type dialect struct{ storage.Standard }
 
 func (dialect) Now() storage.SQL { return microseconds(`'now'`) }
 

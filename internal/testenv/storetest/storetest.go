@@ -13,6 +13,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/store/mysqlstore"
 	"github.com/waybill/waybill/store/pgstore"
 	"github.com/waybill/waybill/store/sqlitestore"
 )
@@ -39,7 +40,7 @@ type DB struct {
 // package's TestMain must call [testenv.Main].
 func Each(t *testing.T, test func(t *testing.T, db *DB)) {
 	t.Parallel()
-	for name, open := range map[string]func(testing.TB) *DB{"postgres": Postgres, "sqlite": SQLite} {
+	for name, open := range map[string]func(testing.TB) *DB{"postgres": Postgres, "mysql": MySQL, "sqlite": SQLite} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, open(t))
@@ -62,6 +63,21 @@ func PostgresAt(tb testing.TB, url string) *DB {
 	db := stdlib.OpenDB(*pool.Config().ConnConfig)
 	tb.Cleanup(func() { _ = db.Close() })
 	return &DB{Store: store.SQL(db), SQL: db, URL: url, tb: tb}
+}
+
+// MySQL returns a new MariaDB or MySQL database.
+func MySQL(tb testing.TB) *DB { return MySQLAt(tb, testenv.MySQL(tb)) }
+
+// MySQLAt migrates and opens the MariaDB or MySQL database at a URL.
+func MySQLAt(tb testing.TB, url string) *DB {
+	tb.Helper()
+	db, err := testenv.OpenMySQL(url)
+	Must(tb, err)
+	tb.Cleanup(func() { _ = db.Close() })
+	Must(tb, mysqlstore.Migrate(tb.Context(), db))
+	store, err := mysqlstore.Open(tb.Context(), db)
+	Must(tb, err)
+	return &DB{Store: store, SQL: db, URL: url, tb: tb}
 }
 
 // SQLite returns a new SQLite database.

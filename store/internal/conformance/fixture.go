@@ -65,6 +65,14 @@ func (f *Fixture) Exec(statement string, args ...any) {
 	Must(f, f.Try(statement, args...))
 }
 
+// Define changes a table's definition, which MySQL does outside of any transaction.
+func (f *Fixture) Define(statement string) {
+	f.Helper()
+	tx := f.Begin()
+	Must(f, tx.Exec(f.Context(), statement))
+	Must(f, tx.Commit(f.Context()))
+}
+
 // Try is [Fixture.Exec] for a statement that may fail.
 func (f *Fixture) Try(statement string, args ...any) error {
 	return f.Store.Transact(f.Context(), func(tx Tx) error { return tx.Exec(f.Context(), statement, args...) })

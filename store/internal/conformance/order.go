@@ -22,7 +22,7 @@ var accounts = []string{"a", "b", "c"}
 // CreateAccounts makes the rows that [ChangeAccount] changes.
 func (f *Fixture) CreateAccounts() {
 	f.Helper()
-	f.Exec(`CREATE TABLE accounts (name varchar(8) PRIMARY KEY, version integer NOT NULL)`)
+	f.Define(`CREATE TABLE accounts (name varchar(8) PRIMARY KEY, version integer NOT NULL)`)
 	for _, name := range accounts {
 		f.Exec(`INSERT INTO accounts VALUES (?, 0)`, name)
 	}

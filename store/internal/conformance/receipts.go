@@ -123,7 +123,7 @@ func failuresAreBlamedOnTheRightParty(f *Fixture) {
 	expect(waybill.Message{ID: "1"}, false, false)
 	outcome = waybill.Permanent(errRefused)
 	expect(waybill.Message{ID: "1"}, true, false)
-	f.Exec(`DROP TABLE waybill_receipts`)
+	f.Define(`DROP TABLE waybill_receipts`)
 	expect(waybill.Message{ID: "1"}, false, true)
 }
 
@@ -154,11 +154,11 @@ func overlappingBatchesAreTakenInOnce(f *Fixture) {
 
 func failedIntakeLeavesNoReceipt(f *Fixture) {
 	db, batch := f.reader().db, Numbered("k", 0, 2)
-	f.Exec(`ALTER TABLE waybill_outbox RENAME TO away`)
+	f.Define(`ALTER TABLE waybill_outbox RENAME TO away`)
 	if _, err := db.TakeIn(f.Context(), "shop", batch); err == nil {
 		f.Fatal("messages were accepted with nowhere to keep them")
 	}
-	f.Exec(`ALTER TABLE away RENAME TO waybill_outbox`)
+	f.Define(`ALTER TABLE away RENAME TO waybill_outbox`)
 	if got, want := f.takeIn("shop", batch...), (storage.Intake{Stored: 2}); got != want {
 		f.Errorf("took in %+v, want %+v", got, want)
 	}

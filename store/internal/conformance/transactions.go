@@ -20,7 +20,7 @@ var errRefused = errors.New("refused")
 
 func (f *Fixture) createEffects() {
 	f.Helper()
-	f.Exec(`CREATE TABLE effects (name varchar(255))`)
+	f.Define(`CREATE TABLE effects (name varchar(255))`)
 }
 
 func recordEffect(ctx context.Context, tx Tx, name string) error {

@@ -1,0 +1,101 @@
+package mysqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+type driver struct {
+	dialect
+	db      *sql.DB
+	reserve *reserve
+}
+
+func (d *driver) Shared() storage.Conn { return borrowed{d.db} }
+
+func (d *driver) Dedicated(context.Context) (storage.Conn, func(), error) {
+	if d.db.Stats().MaxOpenConnections == 1 {
+		return d.Shared(), func() {}, nil
+	}
+	return d.reserve, d.reserve.join(), nil
+}
+
+func (d *driver) NewMover(conn storage.Conn) storage.Mover { return mover{conn} }
+
+// borrowed runs each of the engine's calls on one of the application's connections.
+type borrowed struct {
+	db *sql.DB
+}
+
+func (b borrowed) Exec(ctx context.Context, statement storage.SQL) (written int64, err error) {
+	err = b.Transact(ctx, func(tx storage.Querier) (err error) {
+		written, err = tx.Exec(ctx, statement)
+		return err
+	})
+	return written, err
+}
+
+func (b borrowed) Query(ctx context.Context, statement storage.SQL, each func(storage.Row) error) error {
+	return b.Transact(ctx, func(tx storage.Querier) error { return tx.Query(ctx, statement, each) })
+}
+
+func (b borrowed) Transact(ctx context.Context, fn func(storage.Querier) error) error {
+	return borrow(ctx, b.db, borrowedSettings, func(conn *sql.Conn) error {
+		if _, err := conn.ExecContext(ctx, `SET TRANSACTION ISOLATION LEVEL READ COMMITTED`); err != nil {
+			return err
+		}
+		return transact(ctx, conn, fn)
+	})
+}
+
+func borrow(ctx context.Context, db *sql.DB, with settings, fn func(*sql.Conn) error) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	return with.within(ctx, conn, func() error { return fn(conn) })
+}
+
+var errEndedMidway = errors.New("waybill: the transaction ended midway, through a deadlock that was ignored " +
+	"or a statement that commits, such as CREATE TABLE; what followed was rolled back")
+
+// runApplication runs an application's transaction. After a deadlock MySQL rolls back
+// and carries on, committing each later statement by itself. With autocommit off they
+// stay undone, and the savepoint's absence tells that it happened.
+func (d *driver) runApplication(ctx context.Context, fn func(*sql.Tx) error) error {
+	return borrow(ctx, d.db, settings{{name: "autocommit", value: "0"}}, func(conn *sql.Conn) error {
+		tx, err := conn.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		err = guarded(ctx, tx, fn)
+		if err != nil {
+			// Restoring autocommit would commit whatever a failed rollback left open.
+			if _, err := conn.ExecContext(ctx, "ROLLBACK"); err != nil {
+				discard(conn)
+			}
+		}
+		return err
+	})
+}
+
+func guarded(ctx context.Context, tx *sql.Tx, fn func(*sql.Tx) error) error {
+	const noSuchSavepoint = 1305
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, `SAVEPOINT waybill_began`); err != nil {
+		return err
+	}
+	if err := fn(tx); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, `RELEASE SAVEPOINT waybill_began`); hasNumber(err, noSuchSavepoint) {
+		return errEndedMidway
+	} else if err != nil {
+		return err
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,99 @@
+package mysqlstore
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+//go:embed migrations
+var migrationFiles embed.FS
+
+var migrations = storage.LoadMigrations(migrationFiles)
+
+// Migrate creates or upgrades Waybill's tables. Any number of processes may call it
+// at once, and it does nothing to a database that is current or newer. If it is cut
+// short, the next call finishes the work.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	if err := migrate(ctx, db); err != nil {
+		return fmt.Errorf("waybill: migrate: %w", err)
+	}
+	return nil
+}
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	// The lock and the settings end with the connection.
+	defer discard(conn)
+	q := querier(conn)
+	if _, err := q.Exec(ctx, storage.Q(borrowedSettings.apply()+onMariaDB+`, max_statement_time = 0 */`)); err != nil {
+		return err
+	}
+	for locked := false; !locked; {
+		// The name is the server's to share, and may be 64 characters long.
+		_, err := storage.ScanOne(ctx, q, storage.Q(`SELECT get_lock(sha2(concat_ws(' ', 'waybill migrate', database()), 256), 1)`), &locked)
+		if err != nil {
+			return err
+		}
+	}
+	version, _, err := readVersion(ctx, q)
+	if err != nil {
+		return err
+	}
+	for _, script := range migrations.Pending(version) {
+		for statement := range strings.SplitSeq(strings.TrimSuffix(script, ";\n"), ";\n") {
+			if _, err := conn.ExecContext(ctx, statement); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// MigrationSQL returns the SQL that [Migrate] runs on an empty database, for other
+// migration tools. It is safe to run again after a failure.
+func MigrationSQL() string { return strings.Join(migrations, "\n") }
+
+// leastPacket is the max_allowed_packet that the engine's own statements need.
+const leastPacket = 4 << 20
+
+// readVersion also checks that the server will do, and names the database for messages.
+func readVersion(ctx context.Context, q storage.Querier) (version storage.Version, place string, err error) {
+	var (
+		server, database string
+		packet           int
+	)
+	_, err = storage.ScanOne(ctx, q, storage.Q(`SELECT version(), coalesce(database(), ''), @@max_allowed_packet`), &server, &database, &packet)
+	switch {
+	case err != nil:
+	case !supported(server):
+		err = fmt.Errorf("the server is at version %s, and Waybill needs MySQL 8.0.16 or MariaDB 10.6", server)
+	case database == "":
+		err = errors.New("the connection names no database")
+	case packet < leastPacket:
+		err = fmt.Errorf("the server's max_allowed_packet is %d, and Waybill needs at least 4M", packet)
+	default:
+		version, err = storage.ReadVersion(ctx, q, storage.Q(
+			`SELECT 1 FROM information_schema.tables WHERE table_schema = database() AND table_name = 'waybill_migrations'`))
+	}
+	return version, fmt.Sprintf("the database %q", database), err
+}
+
+// supported reports whether a server enforces CHECKs and has JSON_TABLE.
+func supported(server string) bool {
+	have, need := make([]int, 3), []int{8, 0, 16}
+	if strings.Contains(server, "MariaDB") {
+		need = []int{10, 6, 0}
+	}
+	_, _ = fmt.Sscanf(server, "%d.%d.%d", &have[0], &have[1], &have[2]) // What is not read stays zero.
+	return slices.Compare(have, need) >= 0
+}

@@ -1,0 +1,98 @@
+package mysqlstore
+
+import (
+	"context"
+
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// mover reads which rows have committed, in one snapshot and without locks, and then
+// touches those rows alone. So it never waits for a writer, nor a writer for it.
+type mover struct {
+	conn storage.Conn
+}
+
+// batch is the row numbers of one move.
+type batch struct {
+	ready, delayed []int64
+	full           bool
+}
+
+func (m mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
+	moved := storage.Moved{Head: move.From}
+	var waiting bool
+	current, err := storage.ScanOne(ctx, m.conn, storage.Q(`
+		SELECT EXISTS (SELECT 1 FROM waybill_outbox), coalesce((SELECT min(deliver_at) FROM waybill_scheduled) <= ?, false)
+		FROM waybill_head WHERE token = ? AND stamp = ?`, dialect{}.Now(), move.Token, move.From.Stamp),
+		&waiting, &moved.Due)
+	switch {
+	case err != nil:
+		return moved, err
+	case !current:
+		return moved, storage.ErrFenced
+	case !waiting:
+		return moved, nil
+	}
+	err = m.conn.Transact(ctx, func(tx storage.Querier) error { return moveRows(ctx, tx, move, &moved) })
+	return moved, err
+}
+
+func moveRows(ctx context.Context, tx storage.Querier, move storage.Move, moved *storage.Moved) error {
+	// With the head locked, no erasure can delete a row between the choice and the copy.
+	if _, err := storage.ScanOne(ctx, tx, storage.Q(`SELECT 1 FROM waybill_head FOR UPDATE`), new(int)); err != nil {
+		return err
+	}
+	rows, err := choose(ctx, tx)
+	if err != nil {
+		return err
+	}
+	moved.More = rows.full
+	if moved.Head, err = storage.AdvanceHead(ctx, tx, move, int64(len(rows.ready))); err != nil {
+		return err
+	}
+	err = moveTo(ctx, tx, rows.ready, storage.Q(`waybill_log (position, stamp, logged_at, `+storage.MessageColumns+`)
+		SELECT ? + given.place, ?, ?`, move.From.Position, move.Stamp, dialect{}.Now()))
+	if err != nil {
+		return err
+	}
+	return moveTo(ctx, tx, rows.delayed, storage.Q(`waybill_scheduled (deliver_at, `+storage.MessageColumns+`) SELECT `+deliverAt))
+}
+
+func choose(ctx context.Context, tx storage.Querier) (rows batch, err error) {
+	var count, bytes int64
+	err = tx.Query(ctx, storage.Q(`SELECT n, size, coalesce(`+deliverAt+` > ?, false) FROM waybill_outbox ORDER BY n LIMIT ?`,
+		dialect{}.Now(), storage.MoveRows),
+		func(row storage.Row) error {
+			var (
+				n, size int64
+				delayed bool
+			)
+			if err := row.Scan(&n, &size, &delayed); err != nil || rows.full {
+				return err
+			}
+			if delayed {
+				rows.delayed = append(rows.delayed, n)
+			} else {
+				rows.ready = append(rows.ready, n)
+			}
+			count, bytes = count+1, bytes+size
+			rows.full = count == storage.MoveRows || bytes >= storage.MoveBytes
+			return nil
+		})
+	return rows, err
+}
+
+// moveTo copies rows on the server, in order, and deletes them. Into is the table and
+// its columns, and then the values that come before the message's own.
+func moveTo(ctx context.Context, tx storage.Querier, numbers []int64, into storage.SQL) error {
+	if len(numbers) == 0 {
+		return nil
+	}
+	chosen := storage.Q(`JSON_TABLE('[` + list(numbers) + `]', '$[*]' COLUMNS (place FOR ORDINALITY, number BIGINT PATH '$')) AS given
+		STRAIGHT_JOIN waybill_outbox AS l FORCE INDEX (PRIMARY) ON l.n = given.number`)
+	if _, err := tx.Exec(ctx, storage.Q(`INSERT INTO ?, `+messageValues+` FROM ?`, into, chosen)); err != nil {
+		return err
+	}
+	_, err := tx.Exec(ctx, storage.Q(`DELETE l FROM ?`, chosen))
+	return err
+}

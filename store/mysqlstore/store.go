@@ -1,0 +1,101 @@
+// Package mysqlstore keeps Waybill's messages in MySQL or MariaDB, through
+// github.com/go-sql-driver/mysql.
+//
+// The tables are in the database that the connections name. Two services on one
+// server each need their own.
+package mysqlstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Store is Waybill's tables in one database. It is safe for concurrent use, and
+// holds nothing that needs closing.
+type Store struct {
+	backend    *storage.Backend
+	transactor storage.Transactor[*sql.Tx]
+}
+
+// Open checks that the database has been migrated and returns a store on it. It
+// changes nothing in the database.
+//
+// While relays or callback handlers run on the store, they keep up to four of db's
+// connections between them, and no more than a third of its limit.
+func Open(ctx context.Context, db *sql.DB) (*Store, error) {
+	version, place, err := readVersion(ctx, querier(db))
+	if err == nil {
+		err = migrations.Check(version, place)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("waybill: open: %w", err)
+	}
+	driver := &driver{db: db, reserve: newReserve(db)}
+	backend := &storage.Backend{Driver: driver}
+	poolSize := db.Stats().MaxOpenConnections
+	if poolSize > 1 {
+		poolSize -= reservedConnections(poolSize)
+	}
+	return &Store{backend: backend, transactor: storage.Transactor[*sql.Tx]{
+		Backend:  backend,
+		Run:      driver.runApplication,
+		Querier:  func(tx *sql.Tx) storage.Querier { return querier(tx) },
+		Parallel: storage.HandlerConnections(poolSize),
+	}}, nil
+}
+
+// Enqueue records messages in tx. They are delivered if and only if tx commits.
+//
+// A message that is invalid, or too large for the server's max_allowed_packet, is
+// refused before anything is written, so tx stays usable; the error wraps
+// [waybill.ErrInvalidMessage].
+func (s *Store) Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error {
+	return s.backend.Enqueue(ctx, querier(tx), msgs)
+}
+
+// Transact runs fn in a transaction, commits if fn returns nil, and then calls
+// [Store.Nudge]. It rolls back if fn fails or panics. It fails if the transaction has
+// ended midway, as after a deadlock that fn ignored or a CREATE TABLE.
+func (s *Store) Transact(ctx context.Context, fn func(tx *sql.Tx) error) error {
+	return s.transactor.Transact(ctx, fn)
+}
+
+// Nudge tells the relays that run on this Store to look for new messages now,
+// rather than at their next poll. Call it after committing a transaction of your
+// own. Delivery never depends on it.
+func (s *Store) Nudge() { s.backend.Nudges.Notify() }
+
+// Once returns a sink that applies each message exactly once. It opens a
+// transaction, claims the message in the scope, runs fn and commits. If fn fails
+// or panics, nothing is kept and the message is retried. fn may enqueue in tx.
+//
+// The scope names the effect, such as "welcome-credit". Keep it unchanged for as
+// long as the effect means the same thing, whatever the route is called.
+func (s *Store) Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.Sink {
+	return s.transactor.Once(scope, fn)
+}
+
+// OnceBatch is [Store.Once] for up to size messages in one transaction, which is much
+// faster under load. It never waits for a batch to fill. The messages are in the log's
+// order, with no key twice, and one batch runs at a time.
+//
+// If fn fails or panics, the batch is rolled back and tried again in halves, so only
+// the message at fault is held back. So fn must do nothing outside of tx.
+func (s *Store) OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.Sink {
+	return s.transactor.OnceBatch(scope, size, fn)
+}
+
+// Claim is [Store.Once] for a transaction of your own. It reports true if the
+// message has not been applied in the scope: apply it in tx and commit. It
+// reports false if it has been: do nothing, and acknowledge it. It waits for a
+// concurrent claim of the same message to commit or roll back.
+func (s *Store) Claim(ctx context.Context, tx waybill.SQLTx, scope string, msg waybill.Message) (bool, error) {
+	return s.backend.Claim(ctx, querier(tx), scope, msg)
+}
+
+// Handle is how Waybill's other packages reach the store.
+func (s *Store) Handle() storage.Handle { return storage.HandleOf(s.backend) }
