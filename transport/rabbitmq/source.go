@@ -81,9 +81,11 @@ func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
 		return s.readError(err)
 	}
 	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
+	acks := newAcknowledger(channel, s.prefetch)
 	defer func() {
 		// Closing the connection alone could overtake the acknowledgements.
 		defer time.AfterFunc(goodbyeTimeout, conn.abort).Stop()
+		acks.flush()
 		_ = channel.Close()
 	}()
 	deliveries, err := s.consume(ctx, channel, conn.guard)
@@ -100,8 +102,10 @@ func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
 			return s.readError(errors.New("the queue was deleted, or its node is down"))
 		}
 		err := handover.Offer(ctx, receiver, batch, func(_, to int) error {
-			const andAllBefore = true
-			return s.readError(channel.Ack(tags[to-1], andAllBefore))
+			if acks.accept(tags[to-1]); channel.IsClosed() {
+				return s.readError(closeReason(closed))
+			}
+			return nil
 		})
 		if err != nil {
 			return err
@@ -173,8 +177,5 @@ func gather(ctx context.Context, deliveries <-chan amqp.Delivery) (batch []waybi
 }
 
 func (s *Source) readError(err error) error {
-	if err == nil {
-		return nil
-	}
 	return s.broker.unavailable(fmt.Sprintf("read the queue %q of", s.queue), err)
 }

@@ -1,11 +1,15 @@
 package rabbitmq_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,8 +36,9 @@ func TestSourceConforms(t *testing.T) {
 		conformance.TestSource(t, func(t *testing.T) conformance.Queue {
 			q := newQueue(t, arguments)
 			return conformance.Queue{
-				Sink:  newSink(t, q.url, "", amqp.Config{}),
-				Topic: q.name,
+				Sink:    newSink(t, q.url, "", amqp.Config{}),
+				Topic:   q.name,
+				Backlog: 1200,
 				NewReader: func() (waybill.Source, func()) {
 					proxy, url := testenv.ProxyURL(t, q.url)
 					return must(rabbitmq.NewSource(url, q.name, amqp.Config{})), proxy.Refuse
@@ -73,6 +78,51 @@ func TestTheNextReaderWaitsUntilTheBrokerMissesTheLast(t *testing.T) {
 		proxy.Cut()
 		conformance.ExpectSame(t, conformance.Take(t, q.source(), len(messages)), messages)
 	})
+}
+
+func TestACleanStopRepeatsNothingAfterAQuickHandler(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, quorum)
+	messages := conformance.Numbered(q.name, 0, 450)
+	conformance.Expect(t, conformance.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
+	enough := errors.New("enough")
+	err := q.source().Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
+		if msg.ID == messages[440].ID {
+			return enough
+		}
+		return nil
+	}))
+	if !errors.Is(err, enough) {
+		t.Fatal(err)
+	}
+	conformance.ExpectSame(t, conformance.Take(t, q.source(), 10), messages[440:])
+}
+
+func TestALoneMessageIsAcknowledgedWhileTheSourceRuns(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, nil)
+	q.publish("", q.name, amqp.Publishing{MessageId: "1"})
+	var acknowledged atomic.Bool
+	config := amqp.Config{Dial: func(network, addr string) (net.Conn, error) {
+		conn, err := net.Dial(network, addr)
+		return ackWatcher{conn, &acknowledged}, err
+	}}
+	accept := waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil })
+	conformance.Start(t, must(rabbitmq.NewSource(q.url, q.name, config)), accept)
+	testenv.Eventually(t, "the message is acknowledged", acknowledged.Load)
+}
+
+// ackWatcher notes when a basic.ack, which is method 80 of class 60, is written.
+type ackWatcher struct {
+	net.Conn
+	seen *atomic.Bool
+}
+
+func (w ackWatcher) Write(frame []byte) (int, error) {
+	if bytes.Contains(frame, []byte{0, 60, 0, 80}) {
+		w.seen.Store(true)
+	}
+	return w.Conn.Write(frame)
 }
 
 func TestABlockedReceiverSpendsNoDeliveries(t *testing.T) {
