@@ -76,7 +76,7 @@ func (e *exam) checkRelay(ctx context.Context) error {
 		e.add(Finding{
 			Severity: Problem, Check: "no-relay",
 			Cause:  fmt.Sprintf("No relay is running, so nothing is delivered. The outbox holds %s.", counted(e.status.Pending, "message")),
-			Advice: "Start the service that runs the relay, or the binary.", Command: "waybill run",
+			Advice: "Start the service that runs the relay, or `waybill run` with its usual routes.",
 		})
 	}
 	underWay, err := e.db.UnderWay(ctx)

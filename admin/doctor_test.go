@@ -64,7 +64,7 @@ func TestDoctorNamesEachCause(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *storetest.DB) {
 		db.Commit(relaytest.Series("bad key's", 3)...)
 		db.Commit(waybill.Message{Topic: "odrer.paid\x1b"})
-		awaitFinding(t, db, "no-relay", "4 messages", "waybill run")
+		awaitFinding(t, db, "no-relay", "4 messages", "")
 
 		var up atomic.Bool
 		flaky := waybill.HandlerFunc(func(context.Context, waybill.Message) error {

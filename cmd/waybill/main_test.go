@@ -68,7 +68,7 @@ func runScripts(t *testing.T, pattern string, variables ...string) {
 			env.Vars = append(append(env.Vars, variables...), "GORACE=atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"refused": refused, "await": await},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"refused": refused, "await": await, "diagnose": diagnose},
 	})
 }
 

@@ -11,23 +11,29 @@ import (
 	"github.com/waybill/waybill/cmd/waybill/internal/config"
 )
 
-// To add a command, add a line here and a file with its function.
-func commands() []*cobra.Command {
-	return []*cobra.Command{
-		configCommand(),
-		migrateCommand(),
-		quarantineCommand(),
-		runCommand(),
-		sendCommand(),
-		statusCommand(),
-		versionCommand(),
+// To add a command, name it here and add a file with its function.
+func addCommands(root *cobra.Command) {
+	section := func(title string, members ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, member := range members {
+			member.GroupID = title
+		}
+		root.AddCommand(members...)
 	}
+	section("Set up and run", migrateCommand(), runCommand(), configCommand(), sendCommand())
+	section("Look", doctorCommand(), statusCommand(), holdsCommand(), lsCommand(), showCommand(), tailCommand())
+	section("Mend", retryCommand(), discardCommand(), replayCommand(), cancelCommand(), quarantineCommand())
+	section("Look after", routesCommand(), operationsCommand(), eraseCommand(), pruneCommand())
+	root.AddCommand(versionCommand())
+	addCompletions(root)
 }
 
 // Main runs the command that the process's arguments name, and returns its exit
 // code. A failure is one line on standard error, or one for each mistake in a file.
 func Main() int {
-	root := group("waybill", "Waybill relays messages from a database's outbox to brokers and webhooks.", commands()...)
+	cobra.EnableCommandSorting = false
+	root := group("waybill", "Waybill relays messages from a database's outbox to brokers and webhooks.")
+	addCommands(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlag)
 	err := root.Execute()

@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
+	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/waybill/waybill/internal/plaintext"
 )
@@ -32,6 +36,18 @@ func writeJSON[Result any](out io.Writer, result Result) error {
 	if err != nil {
 		return err
 	}
+	return writeEscaped(out, encoded)
+}
+
+func writeJSONLine[Result any](out io.Writer, result Result) error {
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	return writeEscaped(out, encoded)
+}
+
+func writeEscaped(out io.Writer, encoded []byte) error {
 	// JSON lets DEL and the C1 controls through, and terminals obey some of them.
 	var safe strings.Builder
 	for _, r := range string(encoded) {
@@ -43,7 +59,7 @@ func writeJSON[Result any](out io.Writer, result Result) error {
 			fmt.Fprintf(&safe, `\u%04x`, unit)
 		}
 	}
-	_, err = fmt.Fprintln(out, safe.String())
+	_, err := fmt.Fprintln(out, safe.String())
 	return err
 }
 
@@ -54,14 +70,23 @@ func counted[N int | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return humanize.Comma(int64(n)) + " " + noun + "s"
 }
 
-var shellSafe = regexp.MustCompile(`^[\w./:-]+$`)
+// cell is printable for a column that may be empty.
+func cell(text string) string { return printable(cmp.Or(text, "-")) }
 
-func shellQuote(word string) string {
-	if shellSafe.MatchString(word) {
-		return word
+// stamp writes a time in the local zone, in a form that the flags take back.
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return "-"
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return t.Local().Format("2006-01-02 15:04:05 MST")
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func isScreen(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && isTerminal(file)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +63,7 @@ func writeQuarantineTable(out io.Writer, entries []admin.Quarantined) error {
 	}
 	fmt.Fprintln(table, "NUMBER\tSOURCE\tRECEIVED\tTOPIC\tID\tBYTES\tREASON")
 	for _, e := range entries {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%d\t%s\n", e.Number, printable(e.Source), e.ReceivedAt.UTC().Format(time.RFC3339),
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%d\t%s\n", e.Number, printable(e.Source), stamp(e.ReceivedAt),
 			claim(e.Topic), claim(e.ID), e.Bytes, printable(e.Reason))
 	}
 	return table.Flush()

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill/waybill/cmd/waybill/internal/route"
 	"github.com/waybill/waybill/cmd/waybill/internal/service"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/relay"
 )
 
@@ -41,6 +42,8 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&s.flags.Spool, "spool", "", "the `DIR` where callbacks wait while the database is down")
 	flags.Var(setting.Address(&s.flags.Admin), "admin", "where to serve /healthz (default 127.0.0.1:8481)")
 	flags.Var(setting.Period(&s.flags.Grace, setting.Day), "grace", "how long a stop waits for calls and sends in flight (default 10s)")
+	flags.Var(setting.Period(&s.flags.KeepMessages, setting.Century), "keep-messages", "how long delivered messages stay in the log (default: as last set, at first 7d)")
+	flags.Var(setting.Period(&s.flags.KeepReceipts, setting.Century), "keep-receipts", "how long the inbox recognises a duplicate (default: as last set, at first 35d)")
 	logging := addLogging(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -135,7 +138,7 @@ func suggestSend(out io.Writer) {
 		program = absolute(program)
 	}
 	fmt.Fprintf(out, "Printing every message in ./%s. In another terminal, try:\n\n  %s send --db %s greeting.sent '{\"hello\": \"world\"}'\n\n",
-		localFile, shellQuote(program), shellQuote("sqlite:"+absolute(localFile)))
+		localFile, plaintext.ShellWord(program), plaintext.ShellWord("sqlite:"+absolute(localFile)))
 }
 
 func absolute(path string) string {

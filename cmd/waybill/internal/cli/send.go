@@ -6,11 +6,13 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/storage"
 )
 
@@ -21,7 +23,8 @@ func sendCommand() *cobra.Command {
 		Long: "Enqueue one message and print its id. The payload is the second argument, or else\n" +
 			"whatever is piped in. A PAYLOAD of - reads standard input even from a terminal.",
 		Example: `  waybill send order.paid --key order-42 '{"total": 1999}'
-  waybill send invoice.issued --content-type application/pdf < invoice.pdf`,
+  waybill send invoice.issued --content-type application/pdf < invoice.pdf
+  waybill send trial.ended --id trial-42 --delay 14d`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < 1 || len(args) > 2 {
 				return usageError(cmd, "send takes a topic and at most one payload, in quotes if it has spaces")
@@ -35,9 +38,17 @@ func sendCommand() *cobra.Command {
 	cmd.Flags().StringVar(&msg.ID, "id", "", "the message's `ID`; reusing one declares a duplicate (default: a new UUID)")
 	cmd.Flags().StringVar(&msg.ContentType, "content-type", "", "the payload's media `TYPE`")
 	headers := cmd.Flags().StringArray("header", nil, "a header, as `NAME=VALUE`; repeat for more")
+	var delay time.Duration
+	cmd.Flags().Var(setting.Future(&msg.DeliverAt), "deliver-at", "hold the message back until then, as in '2026-12-25 14:00'")
+	cmd.Flags().Var(setting.Period(&delay, setting.Century), "delay", "hold the message back for this long, as in 90s, 2h or 7d")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		msg.Topic = args[0]
+		if delay > 0 && !msg.DeliverAt.IsZero() {
+			return usageError(cmd, "choose --deliver-at or --delay")
+		} else if delay > 0 {
+			msg.DeliverAt = time.Now().Add(delay)
+		}
 		if msg.Headers, err = parseHeaders(*headers); err != nil {
 			return err
 		}
@@ -59,6 +70,11 @@ func send(cmd *cobra.Command, s *settings, msg waybill.Message) error {
 	err := s.withDatabase(func(conn *database.Conn) error { return conn.Enqueue(cmd.Context(), msg) })
 	if err != nil {
 		return err
+	}
+	if msg.DeliverAt.After(time.Now()) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "It falls due at %s.\n", stamp(msg.DeliverAt))
+	} else if !msg.DeliverAt.IsZero() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "It is due at once, because %s has passed.\n", stamp(msg.DeliverAt))
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), msg.ID)
 	return err
@@ -94,9 +110,4 @@ func readPayload(args []string) ([]byte, error) {
 		return nil, fmt.Errorf("the payload is over the limit of %d MiB: store it elsewhere and send a reference", waybill.MaxPayloadBytes>>20)
 	}
 	return payload, nil
-}
-
-func isTerminal(file *os.File) bool {
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }

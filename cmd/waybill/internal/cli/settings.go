@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -65,12 +66,13 @@ func (s *settings) loadWhere(wanted func(key string) bool) (c config.Config, err
 	}
 	if s.hasFile() {
 		c, err = config.Load(cmp.Or(s.path, os.Getenv("WAYBILL_CONFIG")), config.Options{
-			Wanted:        func(key string) bool { return wanted(key) && !s.given(key) },
+			Wanted:        func(key string) bool { return wanted(key) && !s.given(strings.ReplaceAll(key, "_", "-")) },
 			RouteDefaults: s.routeDefaults,
 		})
 	}
 	c.DB, c.Schema, c.Spool = cmp.Or(s.flags.DB, c.DB), cmp.Or(s.flags.Schema, c.Schema), cmp.Or(s.flags.Spool, c.Spool)
 	c.Listen, c.Admin, c.Grace = cmp.Or(s.flags.Listen, c.Listen), cmp.Or(s.flags.Admin, c.Admin), cmp.Or(s.flags.Grace, c.Grace)
+	c.KeepMessages, c.KeepReceipts = cmp.Or(s.flags.KeepMessages, c.KeepMessages), cmp.Or(s.flags.KeepReceipts, c.KeepReceipts)
 	if !s.given("db") {
 		c.DB = cmp.Or(c.DB, os.Getenv("WAYBILL_DB"))
 	}
@@ -119,5 +121,5 @@ func (s *settings) withDatabaseOf(c config.Config, use func(*database.Conn) erro
 }
 
 func (s *settings) withAdmin(use func(*admin.Admin) error) error {
-	return s.withDatabase(func(conn *database.Conn) error { return use(admin.New(conn.Store)) })
+	return s.withDatabase(func(conn *database.Conn) error { return explainAdmin(use(admin.New(conn.Store))) })
 }

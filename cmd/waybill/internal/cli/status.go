@@ -104,6 +104,8 @@ func stateOf(r admin.RouteStatus) string {
 		return "paused"
 	case r.Owner == "":
 		return "stopped"
+	case r.Down:
+		return "failing"
 	}
 	return "running"
 }

@@ -26,6 +26,8 @@ type Config struct {
 	Hooks         []callback.Hook
 	Sources       []Source
 	Routes        []route.Definition
+	// KeepMessages and KeepReceipts leave the stored periods alone if they are zero.
+	KeepMessages, KeepReceipts time.Duration
 	// Warnings are what is allowed, but is more often a mistake.
 	Warnings []string
 }
@@ -90,9 +92,11 @@ func (c *Config) keys(routeDefaults route.Definition) keys {
 			"read_timeout":  parsed(setting.Period(&c.Limits.ReadTimeout, time.Hour)),
 			"store_timeout": parsed(setting.Period(&c.Limits.StoreTimeout, time.Hour)),
 		}),
-		"hooks":   named("hook", func(name string, v value) { c.Hooks = append(c.Hooks, readHook(name, v)) }),
-		"sources": named("source", func(name string, v value) { c.Sources = append(c.Sources, readSource(name, v)) }),
-		"routes":  named("route", func(name string, v value) { c.Routes = append(c.Routes, readRoute(name, v, routeDefaults)) }),
+		"keep_messages": parsed(setting.Period(&c.KeepMessages, setting.Century)),
+		"keep_receipts": parsed(setting.Period(&c.KeepReceipts, setting.Century)),
+		"hooks":         named("hook", func(name string, v value) { c.Hooks = append(c.Hooks, readHook(name, v)) }),
+		"sources":       named("source", func(name string, v value) { c.Sources = append(c.Sources, readSource(name, v)) }),
+		"routes":        named("route", func(name string, v value) { c.Routes = append(c.Routes, readRoute(name, v, routeDefaults)) }),
 	}
 }
 

@@ -70,9 +70,23 @@ type passingError struct{ error }
 
 func (e passingError) Unwrap() error { return e.error }
 
+// NotMigratedError is Open's error if the tables are missing, or behind this release.
+type NotMigratedError struct{ cause error }
+
+func (NotMigratedError) Error() string {
+	return "the database is not migrated: run `waybill migrate` on it first"
+}
+
+// Detail says what the store found, without its advice for Go callers.
+func (e NotMigratedError) Detail() string {
+	_, detail, _ := strings.Cut(e.cause.Error(), waybill.ErrNotMigrated.Error()+": ")
+	detail, _, _ = strings.Cut(detail, "; run `")
+	return detail
+}
+
 func explainOpen(err error) error {
 	if errors.Is(err, waybill.ErrNotMigrated) {
-		return errors.New("the database is not migrated: run `waybill migrate` on it first")
+		return NotMigratedError{err}
 	}
 	return err
 }

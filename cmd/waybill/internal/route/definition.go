@@ -31,6 +31,7 @@ type Definition struct {
 	MaxAttempts              int
 	FirstPause, LongestPause time.Duration
 	OnDead                   OnDead
+	MapTopic                 string
 }
 
 // Start says where in the log a new route begins.
@@ -69,6 +70,7 @@ func (d *Definition) Settings() []Setting {
 		{"timeout", setting.Period(&d.Timeout, setting.Day), "how long one send may take (default 30s)"},
 		{"max_attempts", setting.Count(&d.MaxAttempts, setting.NoLimit), "failed attempts before a message is dead (default 20)"},
 		{"on_dead", setting.Choice(&d.OnDead, Block, Skip), "whether a dead message holds back its key (default block)"},
+		{"map_topic", setting.TopicTemplate(&d.MapTopic), "the name to publish under on a broker, such as orders or shop.{topic} (default: the topic)"},
 	}
 }
 

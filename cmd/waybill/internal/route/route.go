@@ -27,5 +27,6 @@ func (d Definition) AddTo(engine *relay.Relay, sink waybill.Sink) {
 	add(d.MaxAttempts != 0, relay.MaxAttempts(d.MaxAttempts))
 	add(d.FirstPause != 0, relay.Backoff(d.FirstPause, d.LongestPause))
 	add(d.OnDead == Skip, relay.SkipDead())
+	add(d.MapTopic != "", relay.MapTopic(d.MapTopic))
 	engine.Route(d.Name, patterns[0], sink, options...)
 }

@@ -114,7 +114,14 @@ func (s Service) openDatabase(ctx context.Context, hooks *hookServer, store *lat
 }
 
 func (s Service) newRelay(store relay.Store, open *closers) (*relay.Relay, error) {
-	engine := relay.New(store, relay.Logger(s.Logger), relay.Grace(s.Grace))
+	options := []relay.Option{relay.Logger(s.Logger), relay.Grace(s.Grace)}
+	if s.KeepMessages != 0 {
+		options = append(options, relay.KeepMessages(s.KeepMessages))
+	}
+	if s.KeepReceipts != 0 {
+		options = append(options, relay.KeepReceipts(s.KeepReceipts))
+	}
+	engine := relay.New(store, options...)
 	for _, r := range s.Routes {
 		sink, closeSink, err := r.To(s.env("route", r.Name))
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,12 +66,15 @@ func PerSecond(into *float64) Value {
 // Day is the longest of most periods.
 const Day = 24 * time.Hour
 
+// Century is the most for a [Period] that has no limit of its own.
+const Century = 36500 * Day
+
 // Period is a positive duration up to most.
 func Period(into *time.Duration, most time.Duration) Value {
 	return Value{"DURATION", func(text string) error {
-		d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+		d, err := parseDuration(text)
 		if err != nil || d <= 0 {
-			return errors.New("must be a positive time with a unit, such as 500ms, 30s, 2m or 1h")
+			return errors.New("must be a positive time with a unit, such as 500ms, 30s, 1h or 7d")
 		}
 		if d > most {
 			return fmt.Errorf("must be at most %.0fh", most.Hours())
@@ -130,6 +134,20 @@ func Address(into *string) Value {
 		host, port, _ := net.SplitHostPort(text)
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.ContainsAny(host, "@/ ") {
 			return errors.New("must be HOST:PORT, :PORT or off")
+		}
+		*into = text
+		return nil
+	}}
+}
+
+var topicTemplate = regexp.MustCompile(`^([^{}]|\{(topic|key|source|header\.[^}]+)\})+$`)
+
+// TopicTemplate is what relay.MapTopic takes. The relay would report a mistake only
+// once it runs, and not with its line.
+func TopicTemplate(into *string) Value {
+	return Value{"TEMPLATE", func(text string) error {
+		if !topicTemplate.MatchString(text) {
+			return errors.New("must be a name in which braces hold only {topic}, {key}, {source} or {header.NAME}")
 		}
 		*into = text
 		return nil

@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/plaintext"
+)
+
+// bulk is a command that counts, asks, starts an operation and follows it.
+type bulk struct {
+	*settings
+	request        admin.Request
+	consent        *consent
+	asJSON, noWait *bool
+}
+
+// plan is what --json prints if no operation is started.
+type plan struct {
+	admin.Request
+	Total  int64 `json:"total"`
+	Done   int64 `json:"done"`
+	DryRun bool  `json:"dry_run"`
+}
+
+func bulkCommand(cmd *cobra.Command, kind admin.Kind, selectors ...string) *cobra.Command {
+	b, flags := &bulk{request: admin.Request{Kind: kind}}, cmd.Flags()
+	addSelection(cmd, &b.request.Selection, selectors...)
+	if flags.Lookup("route") != nil {
+		flags.BoolVar(&b.request.All, "all", false, "every such message of the route")
+	}
+	if kind == admin.Replay {
+		flags.BoolVar(&b.request.Reapply, "reapply", false, "run each message through a Once handler again, even if it was applied before")
+	}
+	flags.Var(setting.PerSecond(&b.request.Rate), "rate", "the most messages a second (default: no limit)")
+	addReason(cmd, &b.request.By)
+	b.consent = addConsent(cmd)
+	b.noWait = flags.Bool("no-wait", false, "leave the work to a running relay, and exit at once")
+	b.asJSON, b.settings = addJSONFlag(cmd), addSettings(cmd)
+
+	cmd.Args = noArguments
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return b.withAdmin(func(operator *admin.Admin) error { return b.run(cmd.Context(), operator) })
+	}
+	return cmd
+}
+
+func (b *bulk) run(ctx context.Context, operator *admin.Admin) error {
+	if err := b.checkFlags(ctx, operator); err != nil {
+		return err
+	}
+	total, err := operator.Count(ctx, b.request)
+	if err != nil {
+		return err
+	}
+	// Pruning has receipts to delete even if it has no messages.
+	if b.consent.dryRun || total == 0 && b.request.Kind != admin.Prune {
+		return b.writePlan(total)
+	}
+	if err := b.confirm(ctx, operator, total); err != nil {
+		return err
+	}
+	started, err := operator.Start(ctx, b.request)
+	if err != nil {
+		return err
+	}
+	f := follower{settings: b.settings, operator: operator, asJSON: *b.asJSON}
+	if *b.noWait {
+		return f.leave(started)
+	}
+	return f.follow(ctx, started)
+}
+
+// checkFlags puts the commonest omissions in terms of flags.
+func (b *bulk) checkFlags(ctx context.Context, operator *admin.Admin) error {
+	r := b.request
+	switch {
+	case r.Kind == admin.Erase && r.ID+r.Key == "":
+		return usageError(b.cmd, "say what to erase, with --key or --id")
+	case r.Kind == admin.Erase || r.Kind == admin.Prune:
+		return nil
+	case r.Route == "":
+		status, err := operator.Status(ctx)
+		if err != nil {
+			return err
+		}
+		return fmt.Errorf("%s needs --route; %s", r.Kind, knownRoutes(status))
+	case r.All != (r.Selection == admin.Selection{Route: r.Route}):
+		selectors := "--id, --key or --error"
+		if r.Kind == admin.Replay {
+			selectors = "--since, --topic, --key or --id"
+		}
+		return usageError(b.cmd, fmt.Sprintf("either select the messages to %s, as with %s, or ask for --all", r.Kind, selectors))
+	}
+	return nil
+}
+
+// confirm asks again if more would be given up than the user has agreed to.
+func (b *bulk) confirm(ctx context.Context, operator *admin.Admin, total int64) error {
+	for {
+		if err := b.consent.ask(b.describe(total), b.warning()); err != nil {
+			return err
+		}
+		if b.consent.yes || b.request.Kind != admin.Discard && b.request.Kind != admin.Erase {
+			return nil
+		}
+		now, err := operator.Count(ctx, b.request)
+		if err != nil || now <= total {
+			return err
+		}
+		fmt.Fprintln(b.cmd.ErrOrStderr(), "More messages match by now.")
+		total = now
+	}
+}
+
+func (b *bulk) writePlan(total int64) (err error) {
+	switch out := b.cmd.OutOrStdout(); {
+	case *b.asJSON:
+		sayPeriod(b.cmd.ErrOrStderr(), b.request.Selection)
+		return writeJSON(out, plan{Request: b.request, Total: total, DryRun: b.consent.dryRun})
+	case b.consent.dryRun:
+		_, err = fmt.Fprintf(out, "This would %s.\n", b.describe(total))
+	default:
+		_, err = fmt.Fprintf(out, "There is nothing to %s%s.\n", b.request.Kind, scopeOf(b.request))
+	}
+	if total == 0 && b.request.Kind == admin.Replay {
+		fmt.Fprintln(b.cmd.ErrOrStderr(), "A replay leaves out what the route still owes. For dead messages, use `waybill retry`.")
+	}
+	return err
+}
+
+// describe completes "This will …".
+func (b *bulk) describe(total int64) string {
+	action := fmt.Sprintf("%s %s%s", b.request.Kind, counted(total, "message"), scopeOf(b.request))
+	if b.request.Kind == admin.Prune {
+		action += " and any expired receipts"
+	}
+	return action
+}
+
+func scopeOf(r admin.Request) (scope string) {
+	if r.Route != "" {
+		scope = " on the route " + plaintext.ShellWord(r.Route)
+	}
+	if terms := termsOf(r); len(terms) > 0 {
+		scope += " (" + strings.Join(terms, ", ") + ")"
+	}
+	return scope
+}
+
+func termsOf(r admin.Request) []string {
+	terms := criteriaOf(r.Selection)
+	if r.Reapply {
+		terms = append(terms, "reapply")
+	}
+	if r.Rate > 0 {
+		terms = append(terms, fmt.Sprintf("at most %g a second", r.Rate))
+	}
+	return terms
+}
+
+func (b *bulk) warning() string {
+	if b.request.Reapply {
+		return "Handlers will apply each message again, even if they have applied it before."
+	}
+	return map[admin.Kind]string{
+		admin.Discard: "The route will not send what is discarded, and each key goes on without it.",
+		admin.Replay:  "The destination gets each message again. A Once handler skips what it has applied, unless you add --reapply.",
+		admin.Erase:   "That cannot be undone, and a message that is still owed will never be sent.",
+		admin.Prune:   "What is pruned can no longer be shown or replayed.",
+	}[b.request.Kind]
+}

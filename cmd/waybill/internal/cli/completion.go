@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+)
+
+// completionTime keeps the Tab key from hanging on a database that is down.
+const completionTime = 3 * time.Second
+
+// addCompletions teaches the shell the values of the flags that commands share.
+func addCompletions(cmd *cobra.Command) {
+	complete := func(flag string, values cobra.CompletionFunc) {
+		if cmd.Flags().Lookup(flag) != nil {
+			_ = cmd.RegisterFlagCompletionFunc(flag, values) // It fails only for a missing flag, or a second time.
+		}
+	}
+	words := func(words ...string) cobra.CompletionFunc {
+		return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+	}
+	complete("state", words(statesFor(cmd)...))
+	complete("from", words("oldest", "now"))
+	complete("on-dead", words("block", "skip"))
+	complete("spool", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	for _, flag := range []string{"id", "key", "error", "topic", "source", "since", "until", "reason"} {
+		complete(flag, cobra.NoFileCompletions)
+	}
+	if cmd.Name() != "run" { // There, --route defines one.
+		complete("route", completeRoute)
+	}
+	if cmd.ValidArgsFunction == nil && cmd.Name() != "check" && !cmd.HasSubCommands() {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	for _, member := range cmd.Commands() {
+		addCompletions(member)
+	}
+}
+
+func completeRouteArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return completeRoute(cmd, args, typed)
+}
+
+func completeRoute(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(context.Background(), completionTime)
+	defer cancel()
+	cmd.SetContext(ctx)
+	s := &settings{cmd: cmd}
+	// Each of these flags exists wherever a route is named.
+	s.path, _ = cmd.Flags().GetString("config")
+	s.flags.DB, _ = cmd.Flags().GetString("db")
+	s.flags.Schema, _ = cmd.Flags().GetString("schema")
+	// There is nowhere to show an error, and the command itself will meet it.
+	_ = s.withAdmin(func(operator *admin.Admin) error {
+		status, err := operator.Status(ctx)
+		names = routeNames(status)
+		return err
+	})
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/plaintext"
+)
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say what is wrong, and which command mends it",
+		Long:  "Say what is wrong, and which command mends it. It changes nothing, and exits with 1 if it finds a problem.",
+		Args:  noArguments,
+	}
+	var thresholds admin.Thresholds
+	cmd.Flags().Var(setting.Period(&thresholds.LongTransaction, 30*setting.Day), "long-transaction", "the age from which an open transaction is a problem (default 5m)")
+	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
+	cmd.Flags().StringVar(&s.flags.Spool, "spool", "", "also look for callbacks that wait in this `DIR` (default: the config file's)")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		findings, err := examine(cmd.Context(), s, thresholds)
+		if err != nil {
+			return err
+		}
+		write := writeFindings
+		if *asJSON {
+			write = writeJSON
+		}
+		if err := write(cmd.OutOrStdout(), findings); err != nil {
+			return err
+		}
+		if problems := slices.DeleteFunc(findings, func(f admin.Finding) bool { return f.Severity != admin.Problem }); len(problems) > 0 {
+			return errors.New("the doctor found " + counted(len(problems), "problem"))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func examine(ctx context.Context, s *settings, thresholds admin.Thresholds) ([]admin.Finding, error) {
+	c, err := s.load("spool")
+	if err != nil {
+		return nil, err
+	}
+	db, err := s.databaseOf(c)
+	if err != nil {
+		return nil, err
+	}
+	findings := examineDatabase(ctx, db, thresholds)
+	if c.Spool != "" {
+		firstNotice := slices.IndexFunc(findings, func(f admin.Finding) bool { return f.Severity == admin.Notice })
+		if firstNotice < 0 {
+			firstNotice = len(findings)
+		}
+		findings = slices.Insert(findings, firstNotice, examineSpool(ctx, c.Spool)...)
+	}
+	for i, f := range findings {
+		// Without a file, the routes are unknown, and a bare run would print their messages.
+		if (f.Check == "no-relay" || f.Check == "spooled") && s.hasFile() {
+			f.Command = "waybill run"
+			if s.given("spool") {
+				f.Command += " --spool " + plaintext.ShellWord(c.Spool)
+			}
+		}
+		if strings.HasPrefix(f.Command, "waybill ") {
+			findings[i].Command = s.suggest(f.Command)
+		}
+	}
+	return findings, nil
+}
+
+func examineDatabase(ctx context.Context, db database.Database, thresholds admin.Thresholds) []admin.Finding {
+	var findings []admin.Finding
+	conn, err := db.Open(ctx)
+	if err == nil {
+		defer conn.Close()
+		findings, err = admin.New(conn.Store).Doctor(ctx, thresholds)
+	}
+	if err == nil {
+		return findings
+	}
+	if behind, ok := errors.AsType[database.NotMigratedError](err); ok {
+		return []admin.Finding{{
+			Severity: admin.Problem, Check: "schema",
+			Cause:  "The database is not migrated for this release: " + printable(behind.Detail()) + ".",
+			Advice: "If it is the right database:", Command: "waybill migrate",
+		}}
+	}
+	return []admin.Finding{{
+		Severity: admin.Problem, Check: "database",
+		Cause:  "The database cannot be used: " + causeOf(err) + ".",
+		Advice: "Mend that first, because every other check needs it.",
+	}}
+}
+
+func examineSpool(ctx context.Context, dir string) []admin.Finding {
+	spool, err := callback.InspectSpool(ctx, dir)
+	if err != nil {
+		return []admin.Finding{{
+			Severity: admin.Problem, Check: "spool-unreadable",
+			Cause:  "The spool cannot be read: " + causeOf(err) + ".",
+			Advice: "Check the path, and run the doctor as the user that takes the callbacks.",
+		}}
+	}
+	if spool.Calls+spool.Quarantined == 0 {
+		return nil
+	}
+	cause := fmt.Sprintf("The spool %s holds %s that the database has not taken", printable(dir), counted(spool.Calls+spool.Quarantined, "callback"))
+	if !spool.Oldest.IsZero() {
+		cause += ", the oldest from " + stamp(spool.Oldest)
+	}
+	return []admin.Finding{{
+		Severity: admin.Problem, Check: "spooled", Cause: cause + ".",
+		Advice: "Keep the directory: it has the only copy. It empties by itself while the process that serves the hooks runs and can reach the database.",
+	}}
+}
+
+func causeOf(err error) string { return printable(strings.TrimPrefix(err.Error(), "waybill: ")) }
+
+func writeFindings(out io.Writer, findings []admin.Finding) error {
+	paragraphs := make([]string, len(findings))
+	for i, f := range findings {
+		paragraphs[i] = fmt.Sprintf("%s (%s)\n  %s\n  %s\n", strings.ToUpper(string(f.Severity)), f.Check, printable(f.Cause), printable(f.Advice))
+		if f.Command != "" {
+			paragraphs[i] += "\n      " + printable(f.Command) + "\n"
+		}
+	}
+	if len(findings) == 0 {
+		paragraphs = []string{"Nothing is wrong.\n"}
+	}
+	_, err := io.WriteString(out, strings.Join(paragraphs, "\n"))
+	return err
+}

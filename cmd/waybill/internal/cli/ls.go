@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+)
+
+const (
+	// maxListed bounds memory, since a table is aligned as a whole.
+	maxListed = 100_000
+	maxPage   = 1000
+)
+
+func lsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List messages, newest first",
+		Long:    "List messages, newest first. Delayed ones are listed only for --state scheduled, --id or --key.",
+		Example: `  waybill ls --key order-42
+  waybill ls --route events --state dead
+  waybill ls --topic 'order.*' --since 2h --limit 500`,
+		Args: noArguments,
+	}
+	query := admin.Query{Limit: 50}
+	addSelection(cmd, &query.Selection, "topic", "key", "id", "source", "since", "until", "route", "state", "error")
+	cmd.Flags().Var(setting.Count(&query.Limit, maxListed), "limit", "the most messages to list (default 50)")
+	cmd.Flags().StringVar(&query.Page, "page", "", "go on from the `TOKEN` that the last list ended with")
+	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return s.withAdmin(func(operator *admin.Admin) error {
+			page, err := fillPage(cmd.Context(), operator.List, query)
+			if err != nil {
+				return err
+			}
+			sayPeriod(cmd.ErrOrStderr(), query.Selection)
+			if *asJSON {
+				return writeJSON(cmd.OutOrStdout(), page)
+			}
+			if page.Next != "" {
+				defer fmt.Fprintf(cmd.ErrOrStderr(), "There may be more: raise --limit, or add --page %s.\n", page.Next)
+			}
+			return writeMessageTable(cmd.OutOrStdout(), page.Messages)
+		})
+	}
+	return cmd
+}
+
+// fillPage goes on past short and empty pages, until the limit or the end.
+func fillPage(ctx context.Context, list func(context.Context, admin.Query) (admin.Page, error), query admin.Query) (admin.Page, error) {
+	all, wanted := []admin.Message{}, query.Limit
+	for {
+		query.Limit = min(wanted-len(all), maxPage)
+		page, err := list(ctx, query)
+		if err != nil {
+			return admin.Page{}, err
+		}
+		all, query.Page = append(all, page.Messages...), page.Next
+		if page.Next == "" || len(all) >= wanted {
+			return admin.Page{Messages: all, Next: page.Next}, nil
+		}
+	}
+}
+
+func writeMessageTable(out io.Writer, msgs []admin.Message) error {
+	table := newTable(out)
+	if len(msgs) == 0 {
+		fmt.Fprintln(table, "No message matches.")
+		return table.Flush()
+	}
+	fmt.Fprintln(table, "CREATED\tID\tTOPIC\tKEY\tSOURCE\tBYTES\tSTATE")
+	for _, m := range msgs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n",
+			stamp(m.CreatedAt), printable(m.ID), printable(m.Topic), cell(m.Key), cell(m.Source), m.Bytes, printable(standingOf(m)))
+	}
+	return table.Flush()
+}
+
+func standingOf(m admin.Message) string {
+	var states []string
+	for _, d := range m.Deliveries {
+		states = append(states, d.Route+":"+string(d.State))
+	}
+	standing := cmp.Or(strings.Join(states, " "), "no route")
+	if m.Position == 0 && !m.DeliverAt.IsZero() && m.Replay == 0 {
+		standing += ", due " + stamp(m.DeliverAt)
+	}
+	if m.Replay != 0 {
+		standing += fmt.Sprintf(", replay %d", m.Replay)
+	}
+	if m.Erased {
+		standing += ", erased"
+	}
+	return standing
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+)
+
+func operationsCommand() *cobra.Command {
+	return listTrail(group("operations", "List the audit trail; follow or stop an operation",
+		listTrail(&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List who did what, newest first", Args: noArguments}),
+		operationsWaitCommand(), operationsStopCommand()))
+}
+
+// listTrail makes cmd list the audit trail.
+func listTrail(cmd *cobra.Command) *cobra.Command {
+	limit, below := 50, int64(0)
+	cmd.Flags().Var(setting.Count(&limit, maxPage), "limit", "the most operations to list (default 50)")
+	cmd.Flags().Var(setting.Count(&below, 1<<62), "before", "list the operations before this number")
+	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return s.withAdmin(func(operator *admin.Admin) error {
+			trail, err := operator.Operations(cmd.Context(), below, limit)
+			if err != nil {
+				return err
+			}
+			if len(trail) == limit && trail[limit-1].Number > 1 {
+				defer fmt.Fprintf(cmd.ErrOrStderr(), "There are more: add --before %d.\n", trail[limit-1].Number)
+			}
+			if *asJSON {
+				return writeJSON(cmd.OutOrStdout(), trail)
+			}
+			return writeOperationsTable(cmd.OutOrStdout(), trail)
+		})
+	}
+	return cmd
+}
+
+func writeOperationsTable(out io.Writer, trail []admin.Operation) error {
+	table := newTable(out)
+	if len(trail) == 0 {
+		fmt.Fprintln(table, "There are no operations.")
+		return table.Flush()
+	}
+	fmt.Fprintln(table, "NUMBER\tSTARTED\tBY\tKIND\tROUTE\tSTATE\tMESSAGES\tWHAT\tREASON")
+	for _, o := range trail {
+		state, messages := "done", "-"
+		if o.FinishedAt.IsZero() {
+			state = "under way"
+		} else if o.Stopped {
+			state = "stopped"
+		}
+		if o.Total+o.Done > 0 {
+			messages = fmt.Sprintf("%d/%d", o.Done, o.Total)
+		}
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
+			o.Number, stamp(o.StartedAt), cell(o.Actor), cell(string(o.Kind)), cell(o.Route), state, messages, cell(subjectOf(o)), cell(o.Reason))
+	}
+	return table.Flush()
+}
+
+func subjectOf(o admin.Operation) string {
+	switch terms := termsOf(o.Request); {
+	case o.NewName != "":
+		return "to " + o.NewName
+	case o.Target != 0:
+		return fmt.Sprint("operation ", o.Target)
+	case o.All:
+		return strings.Join(append([]string{"all"}, terms...), ", ")
+	default:
+		return strings.Join(terms, ", ")
+	}
+}
+
+// onOperation makes cmd act on the operation that its argument numbers.
+func onOperation(cmd *cobra.Command, act func(*settings, *admin.Admin, admin.Operation) error) *cobra.Command {
+	const what = "the number of one operation"
+	s := addSettings(cmd)
+	cmd.Args = arguments(1, what)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		numbers, ok := parseNumbers(args)
+		if !ok {
+			return usageError(cmd, cmd.Name()+" takes "+what)
+		}
+		return s.withAdmin(func(operator *admin.Admin) error {
+			o, err := operator.Operation(cmd.Context(), numbers[0])
+			if err != nil {
+				return err
+			}
+			return act(s, operator, o)
+		})
+	}
+	return cmd
+}
+
+func operationsWaitCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "wait NUMBER", Short: "Follow an operation to its end, and help it along"}
+	asJSON := addJSONFlag(cmd)
+	return onOperation(cmd, func(s *settings, operator *admin.Admin, o admin.Operation) error {
+		return follower{settings: s, operator: operator, asJSON: *asJSON}.follow(cmd.Context(), o)
+	})
+}
+
+func operationsStopCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "stop NUMBER", Short: "End an operation early; what it has done stays done"}
+	var by admin.By
+	addReason(cmd, &by)
+	return onOperation(cmd, func(_ *settings, operator *admin.Admin, o admin.Operation) (err error) {
+		if err := operator.Stop(cmd.Context(), o.Number, by); err != nil {
+			return err
+		}
+		if o, err = operator.Operation(cmd.Context(), o.Number); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Stopped operation %d at %s.\n", o.Number, fractionOf(o))
+		return err
+	})
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/plaintext"
+)
+
+func addReason(cmd *cobra.Command, by *admin.By) {
+	cmd.Flags().StringVar(&by.Reason, "reason", "", "why, as `TEXT` for the audit trail")
+}
+
+// arguments accepts exactly count of them. What completes "COMMAND takes …".
+func arguments(count int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count {
+			return usageError(cmd, cmd.Name()+" takes "+what)
+		}
+		return nil
+	}
+}
+
+// explainAdmin leaves only the cause of a request that was turned down. The name of
+// the Go method that did so means nothing on the command line.
+func explainAdmin(err error) error {
+	for _, kind := range []error{admin.ErrInvalid, admin.ErrRefused, admin.ErrNotFound} {
+		if cause := errors.Unwrap(err); errors.Is(cause, kind) && strings.HasPrefix(err.Error(), "waybill: ") {
+			return errors.New(strings.TrimPrefix(cause.Error(), kind.Error()+": "))
+		}
+	}
+	return err
+}
+
+func untilInterrupt(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
+// suggest completes a waybill command so that, pasted, it reaches the same database.
+func (s *settings) suggest(command string) string {
+	if s.given("config") {
+		command += " --config " + plaintext.ShellWord(s.path)
+	}
+	if s.given("db") {
+		command += " --db " + withoutSecret(s.flags.DB)
+	}
+	if s.given("schema") {
+		command += " --schema " + plaintext.ShellWord(s.flags.Schema)
+	}
+	return command
+}
+
+// withoutSecret returns a database URL as a word for a shell, or a placeholder if it
+// may hold a password.
+func withoutSecret(db string) string {
+	const placeholder = "URL"
+	if strings.HasPrefix(strings.ToLower(db), "sqlite:") {
+		return plaintext.ShellWord(db)
+	}
+	parsed, err := url.Parse(db)
+	if err != nil {
+		return placeholder
+	}
+	parameters, err := url.ParseQuery(parsed.RawQuery)
+	if _, hasPassword := parsed.User.Password(); err != nil || hasPassword || parsed.Fragment != "" || strings.Contains(parsed.Path+parsed.Opaque, "@") {
+		return placeholder
+	}
+	for name := range parameters {
+		if !slices.Contains([]string{"host", "port", "user", "sslmode", "search_path"}, name) {
+			return placeholder
+		}
+	}
+	return plaintext.ShellWord(db)
+}
+
+// findRoute returns the zero status if there is no such route.
+func findRoute(status admin.Status, name string) admin.RouteStatus {
+	for _, route := range status.Routes {
+		if route.Name == name {
+			return route
+		}
+	}
+	return admin.RouteStatus{}
+}
+
+// obstacle says why a route is not sending, or is empty if it is.
+func (s *settings) obstacle(route admin.RouteStatus) string {
+	name := plaintext.ShellWord(route.Name)
+	switch {
+	case route.Name == "":
+		return ""
+	case route.Paused:
+		return "the route " + name + " is paused: `" + s.suggest("waybill routes resume "+name) + "` lets it go on"
+	case route.Owner == "":
+		return "no relay runs the route " + name + ": start one"
+	case route.Down:
+		return "the destination of the route " + name + " is failing: `" + s.suggest("waybill doctor") + "` says why"
+	}
+	return ""
+}

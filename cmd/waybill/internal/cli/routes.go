@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill/admin"
+)
+
+func routesCommand() *cobra.Command {
+	return listRoutes(group("routes", "List, pause, resume, rename or remove routes",
+		listRoutes(&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the routes, and what each owes", Args: noArguments}),
+		routesPauseCommand(), routesResumeCommand(), routesRenameCommand(), routesRemoveCommand()))
+}
+
+// listRoutes makes cmd list the routes.
+func listRoutes(cmd *cobra.Command) *cobra.Command {
+	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return s.withAdmin(func(operator *admin.Admin) error {
+			status, err := operator.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				return writeJSON(cmd.OutOrStdout(), status.Routes)
+			}
+			return writeRoutesTable(cmd.OutOrStdout(), status.Routes)
+		})
+	}
+	return cmd
+}
+
+func writeRoutesTable(out io.Writer, routes []admin.RouteStatus) error {
+	table := newTable(out)
+	if len(routes) == 0 {
+		fmt.Fprintln(table, "There are no routes yet. `waybill run` registers them.")
+		return table.Flush()
+	}
+	fmt.Fprintln(table, "ROUTE\tTOPICS\tREVISION\tSTATE\tOWED\tDELIVERED\tOWNER")
+	for _, r := range routes {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%d\t%d\t%s\n",
+			printable(r.Name), printable(filterOf(r)), r.Revision, stateOf(r), r.Owed(), r.Delivered, cell(r.Owner))
+	}
+	return table.Flush()
+}
+
+func routeNames(status admin.Status) (names []string) {
+	for _, route := range status.Routes {
+		names = append(names, printable(route.Name))
+	}
+	return names
+}
+
+func knownRoutes(status admin.Status) string {
+	if len(status.Routes) == 0 {
+		return "there are no routes yet"
+	}
+	return "the routes are " + strings.Join(routeNames(status), ", ")
+}
+
+// routeChange changes the route that args[0] names, and says what has been done.
+type routeChange func(s *settings, operator *admin.Admin, route admin.RouteStatus, args []string, by admin.By) (string, error)
+
+func onRoute(cmd *cobra.Command, change routeChange) *cobra.Command {
+	var by admin.By
+	addReason(cmd, &by)
+	s := addSettings(cmd)
+	cmd.Args = cobra.MatchAll(cmd.Args, checkNames)
+	cmd.ValidArgsFunction = completeRouteArgument
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return s.withAdmin(func(operator *admin.Admin) error {
+			status, err := operator.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			route := findRoute(status, args[0])
+			if route.Name == "" {
+				return fmt.Errorf("the route %q does not exist; %s", args[0], knownRoutes(status))
+			}
+			outcome, err := change(s, operator, route, args, by)
+			if err == nil {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+var oneRoute = arguments(1, "the name of one route")
+
+func routesPauseCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "pause ROUTE", Short: "Stop a route from sending; its messages stay owed", Args: oneRoute}
+	return onRoute(cmd, func(s *settings, operator *admin.Admin, route admin.RouteStatus, _ []string, by admin.By) (string, error) {
+		outcome := fmt.Sprintf("Paused %s. Its messages wait for `%s`.", route.Name, s.suggest("waybill routes resume "+route.Name))
+		return outcome, operator.Pause(cmd.Context(), route.Name, by)
+	})
+}
+
+func routesResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "resume ROUTE", Short: "Let a paused route go on", Args: oneRoute}
+	return onRoute(cmd, func(_ *settings, operator *admin.Admin, route admin.RouteStatus, _ []string, by admin.By) (string, error) {
+		outcome := fmt.Sprintf("Resumed %s, which owes %s.", route.Name, counted(route.Owed(), "message"))
+		if !route.Paused {
+			outcome = route.Name + " was not paused."
+		}
+		if route.Owner == "" {
+			outcome += " No relay runs it."
+		}
+		return outcome, operator.Resume(cmd.Context(), route.Name, by)
+	})
+}
+
+func routesRenameCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rename ROUTE NEW_NAME",
+		Short: "Give a route's progress and holds to a new name",
+		Long:  "Give a route's progress and holds to a new name. Stop every relay that runs it first.",
+		Args:  arguments(2, "a route and its new name"),
+	}
+	return onRoute(cmd, func(_ *settings, operator *admin.Admin, route admin.RouteStatus, args []string, by admin.By) (string, error) {
+		outcome := fmt.Sprintf("Renamed %s to %s. Start the relays with the new name.", route.Name, args[1])
+		return outcome, operator.Rename(cmd.Context(), route.Name, args[1], by)
+	})
+}
+
+func routesRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "remove ROUTE",
+		Short: "Forget a route, and whatever it still owes",
+		Long:  "Forget a route, and whatever it still owes. Stop every relay that runs it first.",
+		Args:  oneRoute,
+	}
+	consent := addConsent(cmd)
+	return onRoute(cmd, func(_ *settings, operator *admin.Admin, route admin.RouteStatus, _ []string, by admin.By) (string, error) {
+		action := fmt.Sprintf("remove the route %s, which still owes %s", route.Name, counted(route.Owed(), "message"))
+		if route.Owner != "" {
+			return "", fmt.Errorf("cannot %s: %s is running it and would bring it back; stop running it first", action, route.Owner)
+		}
+		if consent.dryRun {
+			return "This would " + action + ".", nil
+		}
+		if err := consent.ask(action, "Its place in the log is lost, and what it owes will never be delivered."); err != nil {
+			return "", err
+		}
+		return "Removed " + route.Name + ".", operator.Remove(cmd.Context(), route.Name, route.Owed(), by)
+	})
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+)
+
+const tailedPayloadBytes = 200
+
+var errEnough = errors.New("the limit is reached")
+
+func tailCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tail",
+		Short: "Print messages as they enter the log",
+		Long:  "Print messages as they enter the log, one a line, until Ctrl-C. It takes nothing from any route.",
+		Example: `  waybill tail --topic 'order.*'
+  waybill tail --source fraud --since 10m --json`,
+		Args: noArguments,
+	}
+	var (
+		selection admin.Selection
+		limit     int
+	)
+	addSelection(cmd, &selection, "topic", "key", "id", "source", "route", "since")
+	cmd.Flags().Var(setting.Count(&limit, setting.NoLimit), "limit", "exit after this many messages")
+	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		write, payloadBytes := writeMessageLine, tailedPayloadBytes+1
+		if *asJSON {
+			write, payloadBytes = writeJSONLine[admin.Message], waybill.MaxPayloadBytes
+		}
+		return s.withAdmin(func(operator *admin.Admin) error {
+			status, err := operator.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			ctx, stop := untilInterrupt(cmd.Context())
+			defer stop()
+			sayPeriod(cmd.ErrOrStderr(), selection)
+			if status.Sequencer == "" && isScreen(cmd.ErrOrStderr()) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "No relay is running, so nothing new enters the log until one starts.")
+			}
+			printed := 0
+			err = operator.Tail(ctx, selection, payloadBytes, func(m admin.Message) error {
+				if err := write(cmd.OutOrStdout(), m); err != nil {
+					return err
+				}
+				if printed++; printed == limit {
+					return errEnough
+				}
+				return nil
+			})
+			if errors.Is(err, errEnough) {
+				return nil
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func writeMessageLine(out io.Writer, m admin.Message) error {
+	payload, isText, cut := textOf(m.Payload, tailedPayloadBytes)
+	switch {
+	case m.Erased:
+		payload = "(erased)"
+	case !isText:
+		payload = "(binary)"
+	case cut:
+		payload += "…"
+	}
+	_, err := fmt.Fprintf(out, "%s  %s  %s  %s  %s\n", stamp(m.CreatedAt), printable(m.ID), printable(m.Topic), cell(m.Key), cell(payload))
+	return err
+}

@@ -1,0 +1,105 @@
+package setting
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var longUnit = regexp.MustCompile(`[\d.]+[dw]`)
+
+// parseDuration adds days and weeks to Go's units. A day is always 24 hours.
+func parseDuration(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	return time.ParseDuration(longUnit.ReplaceAllStringFunc(text, func(term string) string {
+		number, unit := term[:len(term)-1], term[len(term)-1]
+		n, err := strconv.ParseFloat(number, 64)
+		if err != nil {
+			return term
+		}
+		if unit == 'w' {
+			n *= 7
+		}
+		return strconv.FormatFloat(n*24, 'f', -1, 64) + "h"
+	}))
+}
+
+// Past is an instant, for which a bare duration means that long ago.
+func Past(into *time.Time) Value { return instant(into, -1) }
+
+// Future is an instant, for which a bare duration means that long from now.
+func Future(into *time.Time) Value { return instant(into, +1) }
+
+func instant(into *time.Time, direction int) Value {
+	return Value{"TIME", func(text string) (err error) {
+		*into, err = parseTime(text, time.Now(), direction)
+		return err
+	}}
+}
+
+var errTime = errors.New("must be a time such as 2h, 7d, 14:00, 2026-12-25, '2026-12-25 14:00' or 2026-12-25T14:00:00Z")
+
+// parseTime reads text that names no zone in the zone of now.
+func parseTime(text string, now time.Time, direction int) (time.Time, error) {
+	text = strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	if days, ok := map[string]int{"YESTERDAY": -1, "TODAY": 0, "TOMORROW": 1}[text]; ok {
+		return time.Date(now.Year(), now.Month(), now.Day()+days, 0, 0, 0, 0, now.Location()), nil
+	}
+	if text == "NOW" {
+		return now, nil
+	}
+	if t, ok := parseRelative(text, now, direction); ok {
+		return t, nil
+	}
+	if timeOfDay.MatchString(text) {
+		text = now.Format(time.DateOnly) + " " + text
+	}
+	t, err := parseDate(text, now.Location())
+	if err == nil && t.Year() < 1970 {
+		// The zero time would mean that no bound was given.
+		return time.Time{}, errors.New("must be in 1970 or later")
+	}
+	return t, err
+}
+
+func parseRelative(text string, now time.Time, direction int) (time.Time, bool) {
+	if rest, ok := strings.CutSuffix(text, " AGO"); ok {
+		text, direction = rest, -1
+	} else if rest, ok := strings.CutPrefix(text, "IN "); ok {
+		text, direction = rest, +1
+	}
+	d, err := parseDuration(text)
+	if isSigned := strings.IndexAny(text, "+-") == 0; direction < 0 && !isSigned {
+		d = -d
+	}
+	return now.Add(d), err == nil && d != 0
+}
+
+var (
+	timeOfDay     = regexp.MustCompile(`^\d\d?:\d\d`)
+	dateSeparator = regexp.MustCompile(`(\d)T(\d)`)
+)
+
+// parseDate takes only dates that begin with the year, because 03/04 is two different days.
+func parseDate(text string, zone *time.Location) (time.Time, error) {
+	text = dateSeparator.ReplaceAllString(strings.ReplaceAll(text, "/", "-"), "$1 $2")
+	for _, clock := range []string{"", " 15:04", " 15:04:05"} {
+		for _, offset := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"} {
+			if t, err := time.ParseInLocation("2006-1-2"+clock+offset, text, zone); err == nil {
+				return t, nil
+			}
+		}
+		t, err := time.ParseInLocation("2006-1-2"+clock+" MST", text, zone)
+		if err != nil {
+			continue
+		}
+		// Go takes an abbreviation that it does not know for UTC.
+		if t.Location() != zone && t.Location() != time.UTC {
+			return time.Time{}, errors.New("names a zone that is neither UTC nor this machine's: write its offset, such as +01:00")
+		}
+		return t, nil
+	}
+	return time.Time{}, errTime
+}
