@@ -11,6 +11,7 @@ import (
 type outcome struct {
 	status   string
 	reviewed bool
+	score    int
 	actions  []string
 }
 
@@ -22,13 +23,16 @@ func (s *system) audit(ctx context.Context) ([]demo.Check, error) {
 		return nil, err
 	}
 	owed := owedOutcomes(s.vendor.sent)
-	var wrongStatus, wrongReview, wrongTasks []string
+	var wrongStatus, wrongReview, wrongScore, wrongTasks []string
 	for id := range found {
 		if found[id].status != owed[id].status {
 			wrongStatus = append(wrongStatus, id)
 		}
 		if found[id].reviewed != owed[id].reviewed {
 			wrongReview = append(wrongReview, id)
+		}
+		if found[id].score != owed[id].score {
+			wrongScore = append(wrongScore, id)
 		}
 		if !slices.Equal(found[id].actions, owed[id].actions) {
 			wrongTasks = append(wrongTasks, id)
@@ -47,6 +51,7 @@ func (s *system) audit(ctx context.Context) ([]demo.Check, error) {
 		demo.Exactly("orders restocked", count(found, "restock"), count(owed, "restock")),
 		demo.None("orders whose status is not the vendor's last word", wrongStatus),
 		demo.None("orders whose review was missed or applied out of order", wrongReview),
+		demo.None("orders whose score is not the vendor's last", wrongScore),
 		demo.None("orders with a missing, wrong or repeated warehouse task", wrongTasks),
 	}, nil
 }
@@ -55,6 +60,7 @@ func owedOutcomes(sent []verdict) map[string]outcome {
 	orders := map[string]outcome{}
 	for _, v := range sent {
 		order := orders[v.OrderID]
+		order.score = v.Score
 		switch v.Decision {
 		case "PENDING_REVIEW":
 			order.status, order.reviewed = "in_review", true
@@ -74,8 +80,8 @@ func (s *system) readOutcomes(ctx context.Context) (map[string]outcome, error) {
 		id, action string
 		outcome
 	}
-	orders, err := demo.Rows(ctx, s.paymentsDB, `SELECT id, status, reviewed FROM orders WHERE status <> 'placed'`,
-		func(r *row) []any { return []any{&r.id, &r.status, &r.reviewed} })
+	orders, err := demo.Rows(ctx, s.paymentsDB, `SELECT id, status, reviewed, score FROM orders WHERE status <> 'placed'`,
+		func(r *row) []any { return []any{&r.id, &r.status, &r.reviewed, &r.score} })
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ func TestTheAuditNamesEachKindOfMismatch(t *testing.T) {
 		"nothing wrong":       {},
 		"a lost last verdict": {payments: `UPDATE orders SET status = 'in_review' WHERE id = 'a'`, want: []string{status}},
 		"a lost review":       {payments: `UPDATE orders SET reviewed = false`, want: []string{review}},
+		"a spoiled score":     {payments: `UPDATE orders SET score = 9`, want: []string{"orders whose score is not the vendor's last"}},
 		"a lost event":        {warehouse: `DELETE FROM tasks WHERE order_id = 'b'`, want: []string{restocks, tasks}},
 		"a second shipment":   {warehouse: `INSERT INTO tasks VALUES ('a', 'ship')`, want: []string{tasks}},
 		"a shipment unasked":  {warehouse: `INSERT INTO tasks VALUES ('c', 'ship')`, want: []string{shipments, tasks}},
@@ -37,7 +38,7 @@ func TestTheAuditNamesEachKindOfMismatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			stage := demotest.Stage(t)
 			payments, err := stage.CreateDatabase(t.Context(), "", "payments",
-				paymentTables+`; INSERT INTO orders VALUES ('a', 'accepted', true), ('b', 'rejected', false);`+c.payments)
+				paymentTables+`; INSERT INTO orders VALUES ('a', 'accepted', true, 0), ('b', 'rejected', false, 0);`+c.payments)
 			demotest.Must(t, err)
 			warehouse, err := stage.CreateDatabase(t.Context(), "", "warehouse",
 				warehouseTables+`; INSERT INTO tasks VALUES ('a', 'ship'), ('b', 'restock');`+c.warehouse)

@@ -30,3 +30,31 @@ func (s buggyRelease) Once(scope string, fn demo.Handler) waybill.Sink {
 		return errors.Join(fn(ctx, tx, msg), errors.New(`unexpected field "reviewId"`))
 	})
 }
+
+// silentlyBuggyRelease is a store whose handlers lose each order's score, and commit.
+type silentlyBuggyRelease struct{ demo.Store }
+
+func (s silentlyBuggyRelease) Once(scope string, fn demo.Handler) waybill.Sink {
+	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
+		if err := fn(ctx, tx, msg); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `UPDATE orders SET score = 0 WHERE id = $1`, msg.Key)
+		return err
+	})
+}
+
+// The table has no unique key, so a verdict that was reapplied twice would show.
+const runsTable = `CREATE TABLE runs (verdict_id text NOT NULL)`
+
+// watchedRelease is a sound release that leaves the audit a row for each run of a handler.
+type watchedRelease struct{ demo.Store }
+
+func (s watchedRelease) Once(scope string, fn demo.Handler) waybill.Sink {
+	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO runs (verdict_id) VALUES ($1)`, msg.ID); err != nil {
+			return err
+		}
+		return fn(ctx, tx, msg)
+	})
+}

@@ -1,5 +1,5 @@
-// Fraud shows callbacks that come only once surviving a bug in their handler and
-// an outage of the broker.
+// Fraud shows callbacks that come only once surviving bugs in their handler and
+// an outage of the broker, and a replay that mends what a bug has spoiled.
 //
 //	go run ./examples/fraud
 //

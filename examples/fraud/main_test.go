@@ -15,8 +15,10 @@ func TestABugAndAnOutageCostNothing(t *testing.T) {
 		run.Succeeds()
 		run.Audited("ok", "verdicts held back by the bug", 20, 20)
 		run.Audited("ok", "events held back by the outage", 1, 50)
-		run.Audited("ok", "orders shipped", 129, 129)
-		run.Audited("ok", "orders restocked", 21, 21)
+		run.Audited("ok", "orders shipped", 172, 172)
+		run.Audited("ok", "orders restocked", 28, 28)
+		run.Audited("ok", "orders spoiled by the silent bug", 50, 50)
+		run.Audited("ok", "verdicts reapplied by the replay", 60, 60)
 		if postgresURL != "" {
 			demotest.NoSchemasLeft(t, postgresURL)
 		}

@@ -14,7 +14,8 @@ import (
 const paymentTables = `CREATE TABLE orders (
 	id       text PRIMARY KEY,
 	status   text NOT NULL DEFAULT 'placed',
-	reviewed boolean NOT NULL DEFAULT false)`
+	reviewed boolean NOT NULL DEFAULT false,
+	score    integer NOT NULL DEFAULT 0)`
 
 // statusAfter maps the vendor's decisions to an order's statuses.
 var statusAfter = map[string]string{"PENDING_REVIEW": "in_review", "ACCEPTED": "accepted", "REJECTED": "rejected"}
@@ -63,7 +64,10 @@ func (p Payments) applyVerdict(ctx context.Context, tx *sql.Tx, msg waybill.Mess
 
 // updateOrder returns the event to announce if the verdict settles the order.
 func updateOrder(ctx context.Context, tx *sql.Tx, body []byte) (*waybill.Message, error) {
-	var verdict struct{ OrderID, Decision string }
+	var verdict struct {
+		OrderID, Decision string
+		Score             int
+	}
 	if err := json.Unmarshal(body, &verdict); err != nil {
 		return nil, waybill.Permanent(err)
 	}
@@ -73,7 +77,9 @@ func updateOrder(ctx context.Context, tx *sql.Tx, body []byte) (*waybill.Message
 	}
 
 	var status string
-	if err := tx.QueryRowContext(ctx, `SELECT status FROM orders WHERE id = $1`, verdict.OrderID).Scan(&status); err != nil {
+	// The score is set even on a settled order, so a replay can mend it.
+	err := tx.QueryRowContext(ctx, `UPDATE orders SET score = $1 WHERE id = $2 RETURNING status`, verdict.Score, verdict.OrderID).Scan(&status)
+	if err != nil {
 		// A quick vendor can call before the order has committed, so this is retried.
 		return nil, fmt.Errorf("find order %q: %w", verdict.OrderID, err)
 	}
@@ -81,7 +87,7 @@ func updateOrder(ctx context.Context, tx *sql.Tx, body []byte) (*waybill.Message
 		return nil, nil // The first final verdict stands.
 	}
 	inReview := next == "in_review"
-	_, err := tx.ExecContext(ctx, `UPDATE orders SET status = $1, reviewed = reviewed OR $2 WHERE id = $3`, next, inReview, verdict.OrderID)
+	_, err = tx.ExecContext(ctx, `UPDATE orders SET status = $1, reviewed = reviewed OR $2 WHERE id = $3`, next, inReview, verdict.OrderID)
 	if err != nil || inReview {
 		return nil, err
 	}

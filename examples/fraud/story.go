@@ -33,6 +33,7 @@ answers, and then settles the order. The two services have %s each.
 		{"An ordinary day", s.sell},
 		{"A release with a bug in the handler", s.handlerBug},
 		{"The broker goes down", s.brokerOutage},
+		{"A bug that commits, and a replay", s.silentBug},
 	} {
 		fmt.Printf("\n%d. %s\n", i+1, act.title)
 		if err := act.play(ctx); err != nil {
@@ -124,7 +125,7 @@ func (s *story) sell(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		final := verdict{OrderID: id, Decision: "ACCEPTED"}
+		final := verdict{OrderID: id, Decision: "ACCEPTED", Score: 1 + s.orders%50}
 		if s.orders%7 == 0 {
 			final.Decision = "REJECTED"
 		}
@@ -133,7 +134,7 @@ func (s *story) sell(ctx context.Context) error {
 			continue
 		}
 		final.ReviewID = "review-of-" + id
-		atOnce = append(atOnce, verdict{OrderID: id, Decision: "PENDING_REVIEW", ReviewID: final.ReviewID})
+		atOnce = append(atOnce, verdict{OrderID: id, Decision: "PENDING_REVIEW", Score: 75, ReviewID: final.ReviewID})
 		later = append(later, final)
 	}
 	for _, news := range append(atOnce, later...) {

@@ -25,6 +25,7 @@ type verdict struct {
 	VerdictID string `json:"verdictId"`
 	OrderID   string `json:"orderId"`
 	Decision  string `json:"decision"`
+	Score     int    `json:"score"`
 	// ReviewID is set where a person looks at the order.
 	ReviewID string `json:"reviewId,omitempty"`
 }
