@@ -20,11 +20,14 @@ import (
 
 func TestMendingCommands(t *testing.T) {
 	t.Parallel()
-	// The destination refuses each message whose id begins with "bad", until a file appears.
+	// The destination refuses each message whose id begins with "bad", until a file
+	// appears, and always fails on "flaky".
 	dir := t.TempDir()
 	picky := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		id := r.Header.Get("webhook-id")
-		if _, err := os.Stat(filepath.Join(dir, "mended")); strings.HasPrefix(id, "bad") && errors.Is(err, os.ErrNotExist) {
+		if id == "flaky" {
+			http.Error(w, "oops", http.StatusInternalServerError)
+		} else if _, err := os.Stat(filepath.Join(dir, "mended")); strings.HasPrefix(id, "bad") && errors.Is(err, os.ErrNotExist) {
 			http.Error(w, "too large \x1b[2J", http.StatusRequestEntityTooLarge)
 		}
 	})
@@ -149,4 +152,21 @@ func TestTheDoctorFindsSpooledCallbacksWhileTheDatabaseIsDown(t *testing.T) {
 		doctor.Wait(t)
 		return !strings.Contains(doctor.Stdout(), "(spooled)")
 	})
+}
+
+func TestTheDoctorsCommandListsTheQuarantine(t *testing.T) {
+	t.Parallel()
+	d := deploySQLite(t)
+	_, vendor := d.runHooks(fraudConfig(t, "another secret", "stdout:", ""))
+	vendor.post("/hooks/fraud", "1", "1")
+	doctor := d.start("doctor")
+	code := doctor.Wait(t)
+	_, flags, found := strings.Cut(doctor.Stdout(), "  waybill quarantine list")
+	if code != 1 || !found {
+		t.Fatalf("exit code %d:\n%s", code, doctor.Stdout())
+	}
+	flags, _, _ = strings.Cut(flags, "\n")
+	if listed := output(t, exec.Command("sh", "-c", `"$0" quarantine list`+flags, binary)); !strings.Contains(listed, "fraud") {
+		t.Errorf("the command printed:\n%s", listed)
+	}
 }

@@ -118,7 +118,11 @@ func operationsStopCommand() *cobra.Command {
 		if o, err = operator.Operation(cmd.Context(), o.Number); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Stopped operation %d at %s.\n", o.Number, fractionOf(o))
+		outcome := fmt.Sprintf("Stopped operation %d at %s.", o.Number, fractionOf(o))
+		if o.Kind == admin.Replay && o.Done > 0 {
+			outcome += " The last of those may be with the route already, and will still be sent."
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
 		return err
 	})
 }
