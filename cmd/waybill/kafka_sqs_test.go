@@ -1,0 +1,100 @@
+package main
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/internal/testenv/brokertest"
+	"github.com/waybill/waybill/internal/testenv/kafkatest"
+	"github.com/waybill/waybill/internal/testenv/sqstest"
+)
+
+// oneMessageQueue offers a message until it is deleted, and records what it is sent.
+type oneMessageQueue struct {
+	mu      sync.Mutex
+	deleted bool
+	sent    []string
+}
+
+func (q *oneMessageQueue) answer(request sqstest.Request) sqstest.Answer {
+	if !strings.Contains(request.Header.Get("Authorization"), "Credential=url-key/") {
+		return sqstest.Answer{Status: 403, Code: "InvalidClientTokenId"}
+	}
+	if request.Operation == "ReceiveMessage" {
+		time.Sleep(20 * time.Millisecond) // A long poll does not answer at once.
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case request.Operation == "ReceiveMessage" && !q.deleted:
+		return sqstest.Answer{Messages: []sqstest.Result{{MessageID: "1", ReceiptHandle: "1", Body: "round trip"}}}
+	case request.Operation == "DeleteMessageBatch":
+		q.deleted = true
+	case request.Operation == "SendMessageBatch":
+		q.sent = append(q.sent, request.Entries[0].MessageBody)
+	}
+	return sqstest.AcceptAll(request)
+}
+
+func (q *oneMessageQueue) sawRoundTrip() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.deleted && len(q.sent) > 0 && q.sent[0] == "round trip"
+}
+
+func TestAMessageGoesFromSQSThroughKafkaAndBackOverTLS(t *testing.T) {
+	t.Parallel()
+	files := brokertest.NewCertificates(t, t.TempDir())
+	certificate, err := tls.LoadX509KeyPair(files.ServerCert, files.ServerKey)
+	must(t, err)
+	serverTLS := &tls.Config{
+		Certificates: []tls.Certificate{certificate},
+		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: files.ClientConfig(t).RootCAs,
+	}
+	clientTLS := fmt.Sprintf("ca_file=%s&cert_file=%s&key_file=%s", files.CA, files.ClientCert, files.ClientKey)
+
+	var queue oneMessageQueue
+	sqsServer := httptest.NewUnstartedServer(sqstest.Mock(queue.answer))
+	sqsServer.TLS = serverTLS.Clone()
+	sqsServer.StartTLS()
+	t.Cleanup(sqsServer.Close)
+	sqsURL := fmt.Sprintf("sqs://url-key:hunter2@?region=%s&endpoint=%s&queue_url=%[2]s/1/orders&%s", sqstest.Region, sqsServer.URL, clientTLS)
+
+	cluster := kafkatest.Start(t, 2, kfake.TLS(serverTLS), kfake.SeedTopics(1, "orders"), kfake.EnableSASL(),
+		kfake.Superuser("SCRAM-SHA-512", "writer", "hunter2"), kfake.Superuser("PLAIN", "reader", "hunter2"))
+	cluster.Stop()
+	kafkaURL := fmt.Sprintf(":hunter2@%s?tls=true&%s", strings.Join(cluster.Brokers, ","), clientTLS)
+
+	config := writeConfig(t, fmt.Sprintf(
+		"sources: {sqs: {url: %q}, kafka: {url: %q}}\nroutes: {there: {source: sqs, to: %q}, back: {source: kafka, to: %[1]q}}",
+		sqsURL, "kafka://reader"+kafkaURL+"&sasl=plain&topics=orders", "kafka://writer"+kafkaURL+"&sasl=scram-sha-512"))
+	cmd := exec.Command(binary, "run", "--db", deploySQLite(t).db, "--admin", "off", "--config", config)
+	cmd.Env = sqstest.Environment()
+	relay := testenv.Start(t, cmd)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the relay's log:\n%s", relay.Stderr())
+		}
+	})
+
+	testenv.Eventually(t, "the outage is logged", func() bool {
+		return relay.Exited() || strings.Contains(relay.Stderr(), "connection refused")
+	})
+	cluster.Restart()
+	testenv.Eventually(t, "the message is back", func() bool { return relay.Exited() || queue.sawRoundTrip() })
+	if !queue.sawRoundTrip() || cluster.Fake.GroupInfo("waybill-app.db-kafka") == nil {
+		t.Fatal("the message did not pass through the source's own group")
+	}
+	if terminate(t, relay); strings.Contains(relay.Stderr(), "hunter2") {
+		t.Error("the log shows a secret")
+	}
+}
