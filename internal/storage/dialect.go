@@ -32,7 +32,8 @@ type Statements interface {
 	Insert(dialect Dialect, table string, columns []Column) SQL
 	// StatementBytes is about how much one statement should carry.
 	StatementBytes() int
-	// CheckPayload refuses a payload above StatementBytes that the server cannot receive.
+	// CheckPayload refuses a payload that the server cannot receive, with an error that
+	// wraps ErrInvalidMessage.
 	CheckPayload(ctx context.Context, q Querier, size int) error
 	// InsertNew writes one row unless its key is taken, and counts it only if it did.
 	InsertNew(table, columns string, values SQL) SQL
@@ -46,12 +47,18 @@ type Statements interface {
 	// Delete removes the rows, under the alias l, for which a condition holds. It does
 	// not wait for any other row. The key is the table's primary key.
 	Delete(ctx context.Context, tx Querier, table, key string, where SQL) (int64, error)
-	// Nested readies a query for numbers to stand in parentheses in another statement,
-	// which may write the table that it reads. It may be run at once.
+	// Nested readies a query for numbers to stand in another statement's Among, which
+	// may write the table that it reads. It may be run at once.
 	Nested(ctx context.Context, q Querier, query SQL) (SQL, error)
+	// Bound readies a query for one number that limits a scan. The statement begins
+	// with the prefix, and may repeat the value. It may be run at once.
+	Bound(ctx context.Context, q Querier, query SQL) (prefix, value SQL, err error)
 	// SameKey is true where the column equals the key, in a form that is looked up in
 	// the index on that column.
 	SameKey(column string, key SQL) SQL
+	// Timed is true for a route's holds, under the alias h, that have a due time. It is
+	// looked up in waybill_holds_by_time, which passes over all others.
+	Timed(route SQL) SQL
 	// UsingIndex follows a table's alias, for a planner that must be told.
 	UsingIndex(name string) string
 }

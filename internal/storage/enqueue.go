@@ -13,7 +13,7 @@ import (
 // Enqueue validates every message and then inserts them all, in order.
 func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Message) (err error) {
 	for i, msg := range msgs {
-		if err := msg.Validate(); err != nil {
+		if err := checkMessage(ctx, tx, b.Driver, msg); err != nil {
 			if len(msgs) > 1 {
 				return fmt.Errorf("waybill: enqueue message %d of %d: %w", i+1, len(msgs), err)
 			}
@@ -32,19 +32,20 @@ func (b *Backend) Enqueue(ctx context.Context, tx Querier, msgs []waybill.Messag
 	return nil
 }
 
+// checkMessage holds a message to Waybill's limits and the server's. An error that does
+// not wrap ErrInvalidMessage is the database's own.
+func checkMessage(ctx context.Context, q Querier, dialect Dialect, msg waybill.Message) error {
+	if err := msg.Validate(); err != nil {
+		return err
+	}
+	return dialect.CheckPayload(ctx, q, len(msg.Payload))
+}
+
 // outboxColumns turns messages into the columns to insert.
 type outboxColumns func(Dialect, []waybill.Message) []Column
 
-// insertOutbox inserts nothing if the server could not receive one of the messages.
 func insertOutbox(ctx context.Context, tx Querier, dialect Dialect, columns outboxColumns, msgs []waybill.Message) error {
 	room := dialect.StatementBytes()
-	for i := range msgs {
-		if size := len(msgs[i].Payload); size > room {
-			if err := dialect.CheckPayload(ctx, tx, size); err != nil {
-				return err
-			}
-		}
-	}
 	for len(msgs) > 0 {
 		count, size := 1, roughSize(&msgs[0])
 		for ; count < min(len(msgs), dialect.MaxRows()); count++ {

@@ -35,6 +35,12 @@ func (t *Term) holdsOfKey(key SQL) SQL {
 		t.route, dialect.SameKey("h.message_key", key))
 }
 
+// timedHolds completes a query for a route's holds that have a due time, earliest first.
+func (db *DB) timedHolds(route SQL) SQL {
+	return Q(`FROM waybill_holds AS h`+db.driver.UsingIndex("waybill_holds_by_time")+` WHERE ? ORDER BY h.due_at, h.position`,
+		db.driver.Timed(route))
+}
+
 // lowestHold is the position of the first hold on the key in the given column.
 func (t *Term) lowestHold(keyColumn string) SQL {
 	return Q(`SELECT h.position ? LIMIT 1`, t.holdsOfKey(Q(keyColumn)))

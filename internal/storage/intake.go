@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/waybill/waybill"
@@ -42,9 +43,13 @@ func (db *DB) takeIn(ctx context.Context, tx Querier, columns outboxColumns, bat
 	valid := make([]waybill.Message, 0, len(batch))
 	for _, msg := range batch {
 		msg.ID = idOrNew(&msg)
-		if flaw := msg.Validate(); flaw == nil {
+		err := checkMessage(ctx, tx, db.driver, msg)
+		if err == nil {
 			valid = append(valid, msg)
-		} else if err := db.quarantineFlawed(ctx, tx, msg, flaw); err != nil {
+		} else if errors.Is(err, waybill.ErrInvalidMessage) {
+			err = db.quarantineFlawed(ctx, tx, msg, err)
+		}
+		if err != nil {
 			return Intake{}, err
 		}
 	}

@@ -2,6 +2,8 @@ package storage
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -60,9 +62,13 @@ func (db *DB) QuarantineCalls(ctx context.Context, source string, calls []Callba
 			return err
 		}
 		for i, call := range calls {
-			if !used.Fits(sizes[i], caps) {
+			err := db.driver.CheckPayload(ctx, tx, int(sizes[i]))
+			if !used.Fits(sizes[i], caps) || errors.Is(err, waybill.ErrInvalidMessage) {
 				turnedAway++
 				continue
+			}
+			if err != nil {
+				return err
 			}
 			written, err := tx.Exec(ctx, db.driver.InsertNew("waybill_quarantine", "source, call_token, reason, received_at, metadata, payload",
 				Q(`?, ?, ?, ?, ?, ?`, source, call.Token, call.Reason, call.Message.CreatedAt.UnixMicro(), metadata[i], call.Message.Payload)))
@@ -85,12 +91,28 @@ func quarantineUsage(ctx context.Context, q Querier, source string) (used Usage,
 }
 
 // quarantineFlawed keeps a message that cannot enter the outbox. No cap applies,
-// because its source is about to forget it.
+// because its source is about to forget it. A payload that the server cannot receive
+// is kept in parts.
 func (db *DB) quarantineFlawed(ctx context.Context, tx Querier, msg waybill.Message, flaw error) error {
-	_, err := tx.Exec(ctx, Q(`
-		INSERT INTO waybill_quarantine (source, reason, received_at, metadata, payload) VALUES (?, ?, ?, ?, ?)`,
-		msg.Source, plaintext.Error(flaw), db.driver.Now(), encodeMetadata(msg, ""), msg.Payload))
-	return err
+	parts := [][]byte{msg.Payload}
+	if err := db.driver.CheckPayload(ctx, tx, len(msg.Payload)); errors.Is(err, waybill.ErrInvalidMessage) {
+		parts = slices.Collect(slices.Chunk(msg.Payload, db.driver.StatementBytes()))
+	} else if err != nil {
+		return err
+	}
+	for i, part := range parts {
+		reason := plaintext.Error(flaw)
+		if len(parts) > 1 {
+			reason = fmt.Sprintf("part %d of %d: %s", i+1, len(parts), reason)
+		}
+		_, err := tx.Exec(ctx, Q(`
+			INSERT INTO waybill_quarantine (source, reason, received_at, metadata, payload) VALUES (?, ?, ?, ?, ?)`,
+			msg.Source, reason, db.driver.Now(), encodeMetadata(msg, ""), part))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 const headerField = "header."

@@ -47,7 +47,7 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 		last    = t.read
 	)
 	fields := append(scanner.fields(), &last.Stamp, &matched, &scanner.item.KeyHeld, &head)
-	through, err := t.db.driver.Nested(ctx, t.db.conn, Q(`
+	with, through, err := t.db.driver.Bound(ctx, t.db.conn, Q(`
 		SELECT max(position) FROM (
 			SELECT position, sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS bytes_before
 			FROM (SELECT position, size FROM waybill_log WHERE position > ? ORDER BY position LIMIT ?) AS next
@@ -57,17 +57,16 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 	}
 	// The stretch's last row is returned even if it does not match, for its stamp.
 	err = t.db.conn.Query(ctx, Q(`
-		WITH stretch AS (SELECT (?) AS through)
-		SELECT `+itemColumns+`, CASE WHEN ? THEN l.payload END, l.stamp, ?,
+		? SELECT `+itemColumns+`, CASE WHEN ? THEN l.payload END, l.stamp, ?,
 			CASE WHEN EXISTS (SELECT 1 FROM waybill_holds WHERE route = ?) THEN (?) IS NOT NULL ELSE false END,
 			(SELECT position FROM waybill_head)
 		FROM waybill_log AS l
-		WHERE l.position > ? AND l.position <= (SELECT through FROM stretch)
-			AND (? OR l.position = (SELECT through FROM stretch))
+		WHERE l.position > ? AND l.position <= ?
+			AND (? OR l.position = ?)
 			AND EXISTS (SELECT 1 FROM waybill_routes WHERE ?)
 		ORDER BY l.position`,
-		through, t.matches, t.matches, t.route, t.lowestHold("l.message_key"),
-		t.read.Position, t.matches, t.fence(t.step)),
+		with, t.matches, t.matches, t.route, t.lowestHold("l.message_key"),
+		t.read.Position, through, t.matches, through, t.fence(t.step)),
 		func(row Row) error {
 			if err := row.Scan(fields...); err != nil {
 				return err

@@ -59,10 +59,8 @@ func (t *Term) Resume(ctx context.Context, bounds Bounds, inHand map[int64]bool)
 			return err
 		}
 		// One more than can be used, to learn when to come back.
-		next, err := collect(ctx, tx, Q(`
-			SELECT `+holdColumns+`, h.due_at - ? FROM waybill_holds AS h`+t.db.driver.UsingIndex("waybill_holds_by_time")+`
-			WHERE h.route = ? AND h.due_at IS NOT NULL ORDER BY h.due_at, h.position LIMIT ?`,
-			t.db.driver.Now(), t.route, len(inHand)+maxResumedKeys+1),
+		next, err := collect(ctx, tx, Q(`SELECT `+holdColumns+`, h.due_at - ? ? LIMIT ?`,
+			t.db.driver.Now(), t.db.timedHolds(Q("?", t.route)), len(inHand)+maxResumedKeys+1),
 			func(h *hold) []any { return append(h.fields(), &h.wait) })
 		if err != nil {
 			return err

@@ -71,8 +71,8 @@ func (db *DB) readRoutes(ctx context.Context, q Querier, where SQL) ([]Route, er
 	return collect(ctx, q, Q(`
 		SELECT name, id, source, topics, revision, paused, cursor_position, began_after, revised_after,
 			edits, probing, step, delivered, last_error,
-			coalesce((SELECT min(due_at) FROM waybill_holds WHERE route = r.name AND due_at IS NOT NULL) <= ?, false)
-		FROM waybill_routes AS r WHERE ? ORDER BY name`, db.driver.Now(), where),
+			coalesce((SELECT h.due_at ? LIMIT 1) <= ?, false)
+		FROM waybill_routes AS r WHERE ? ORDER BY name`, db.timedHolds(Q(`r.name`)), db.driver.Now(), where),
 		func(r *Route) []any {
 			return []any{
 				&r.Name, &r.ID, &r.Filter.Source, jsonColumn[[]string]{&r.Filter.Topics}, &r.Revision, &r.Paused,

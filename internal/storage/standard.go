@@ -53,6 +53,14 @@ func (Standard) Delete(ctx context.Context, tx Querier, table, _ string, where S
 // Nested implements [Statements].
 func (Standard) Nested(_ context.Context, _ Querier, query SQL) (SQL, error) { return query, nil }
 
+// Bound implements [Statements].
+func (Standard) Bound(_ context.Context, _ Querier, query SQL) (prefix, value SQL, err error) {
+	return Q(`WITH bound (value) AS (?)`, query), Q(`(SELECT value FROM bound)`), nil
+}
+
+// Timed implements [Statements].
+func (Standard) Timed(route SQL) SQL { return Q(`h.route = ? AND h.due_at IS NOT NULL`, route) }
+
 // SameKey implements [Statements] with a range. Given an equality, a planner whose
 // statistics show one huge key prefers to walk the primary key, and then reads all of
 // that key's rows for every other key.

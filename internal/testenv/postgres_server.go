@@ -29,6 +29,7 @@ var postgresDefaults = []string{
 type PostgresServer struct {
 	program  string
 	settings []string
+	env      []string
 	home     *home
 	addr     string
 	process  *Process
@@ -113,7 +114,9 @@ func (s *PostgresServer) listen(addr string) error {
 	for _, setting := range slices.Concat(postgresDefaults, s.settings) {
 		args = append(args, "-c", setting)
 	}
-	process, err := start(s.home.command(s.program, args...), immediateShutdown)
+	cmd := s.home.command(s.program, args...)
+	cmd.Env = append(cmd.Env, s.env...)
+	process, err := start(cmd, immediateShutdown)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,10 @@ import (
 	"github.com/waybill/waybill/store/mysqlstore"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	testenv.LeaveUTC()
+	testenv.Main(m)
+}
 
 var (
 	must     = conformance.Must
@@ -22,7 +25,12 @@ var dialect = conformance.Dialect{
 	JSONObject: "json_object",
 	LeaveUTC:   "SET time_zone = '+09:00'",
 	// The server refreshes its list of lock waits only while nobody polls it.
-	CountBlocked: "SELECT count(*) FROM information_schema.processlist WHERE db = database() AND info LIKE 'INSERT IGNORE%' AND time >= 1",
+	CountBlocked: "SELECT count(*) FROM information_schema.processlist WHERE db = database() AND info LIKE 'INSERT %' AND time >= 1",
+	// The victim is the transaction that has written less.
+	LockLog: []string{
+		"INSERT INTO waybill_outbox (topic) VALUES ('t')" + strings.Repeat(", ('t')", 100), "SELECT 1 FROM waybill_log FOR UPDATE",
+	},
+	LockSequencer: "UPDATE waybill_head SET position = position",
 	Instants: []string{
 		"'2099-01-02T03:04:05Z'", "'2099-01-02 05:04:05+02:00'", "'2099-01-01T23:34:05.000000000-03:30'",
 		"'2099-01-02 12:04:05'", "timestamp '2099-01-01 12:04:05' + INTERVAL 1 DAY",
@@ -64,6 +72,7 @@ func setup(t *testing.T, url string) *conformance.Fixture {
 func TestConforms(t *testing.T) {
 	t.Parallel()
 	newDatabase := func(t *testing.T) conformance.Database { return over(connect(t, testenv.MySQL(t))) }
+	conformance.TestFaults(t, newDatabase)
 	conformance.Test(t, newDatabase)
 	conformance.TestOverlap(t, newDatabase)
 }
@@ -86,4 +95,10 @@ func TestConnectionSettingsChangeNothing(t *testing.T) {
 func TestPassingAPoolDoesNotCompile(t *testing.T) {
 	t.Parallel()
 	conformance.ExpectCompileErrors(t, "testdata/pools.go")
+}
+
+func TestTimeIsTheDatabasesInAnyZone(t *testing.T) {
+	t.Parallel()
+	url := with(testenv.StartSlowMySQL(t).URL(), "time_zone='-03:00'")
+	conformance.TestClock(t, over(connect(t, url)), testenv.Slowness)
 }

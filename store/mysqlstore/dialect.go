@@ -63,6 +63,8 @@ func (dialect) SameKey(column string, key storage.SQL) storage.SQL {
 	return storage.Q(column+` = ?`, key)
 }
 
+func (dialect) Timed(route storage.SQL) storage.SQL { return storage.Q(`h.timed_route = ?`, route) }
+
 func (dialect) UsingIndex(name string) string { return " FORCE INDEX (" + name + ")" }
 
 const (

@@ -31,7 +31,10 @@ func (dialect) StatementBytes() int { return 512 << 10 }
 
 // CheckPayload asks first, because the server answers an oversized packet by closing
 // the connection, and the application's transaction with it.
-func (dialect) CheckPayload(ctx context.Context, q storage.Querier, size int) error {
+func (d dialect) CheckPayload(ctx context.Context, q storage.Querier, size int) error {
+	if size <= d.StatementBytes() {
+		return nil
+	}
 	const restOfMessage = 2 * waybill.MaxHeaderBytes
 	var packet int
 	if _, err := storage.ScanOne(ctx, q, storage.Q(`SELECT @@max_allowed_packet`), &packet); err != nil {
@@ -101,8 +104,13 @@ func lookUp(table, key string, keys storage.SQL) storage.SQL {
 	return storage.Q(`(?) AS given STRAIGHT_JOIN `+table+` AS l FORCE INDEX (PRIMARY) ON `+strings.Join(same, " AND "), keys)
 }
 
-// Nested runs the query at once. MySQL lets no UPDATE read its own table, and MariaDB
-// does not narrow a scan by the result of a costly subquery.
+// Bound runs the query at once, because MariaDB does not narrow a scan by its result.
+func (d dialect) Bound(ctx context.Context, q storage.Querier, query storage.SQL) (prefix, value storage.SQL, err error) {
+	value, err = d.Nested(ctx, q, query)
+	return prefix, value, err
+}
+
+// Nested runs the query at once, because MySQL lets no UPDATE read its own table.
 func (dialect) Nested(ctx context.Context, q storage.Querier, query storage.SQL) (storage.SQL, error) {
 	var numbers []int64
 	err := q.Query(ctx, query, func(row storage.Row) error {

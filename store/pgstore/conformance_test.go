@@ -10,6 +10,7 @@ import (
 func TestPgxConforms(t *testing.T) {
 	t.Parallel()
 	newDatabase := func(t *testing.T) conformance.Database { return overPgx(t, testenv.Postgres(t)) }
+	conformance.TestFaults(t, newDatabase)
 	conformance.Test(t, newDatabase)
 	conformance.TestOverlap(t, newDatabase)
 }
@@ -38,4 +39,10 @@ func TestConnectionSettingsChangeNothing(t *testing.T) {
 func TestPassingAPoolDoesNotCompile(t *testing.T) {
 	t.Parallel()
 	conformance.ExpectCompileErrors(t, "testdata/pools.go")
+}
+
+func TestTimeIsTheDatabasesInAnyZone(t *testing.T) {
+	t.Parallel()
+	url := with(testenv.StartSlowPostgres(t).URL(), "timezone=Pacific/Kiritimati")
+	conformance.TestClock(t, overPgx(t, url), testenv.Slowness)
 }

@@ -43,10 +43,17 @@ func over(db *sql.DB) conformance.Database {
 
 func TestConforms(t *testing.T) {
 	t.Parallel()
-	conformance.Test(t, func(t *testing.T) conformance.Database { return over(openFile(t, newPath(t))) })
+	newDatabase := func(t *testing.T) conformance.Database { return over(openFile(t, newPath(t))) }
+	conformance.TestFaults(t, newDatabase)
+	conformance.Test(t, newDatabase)
 }
 
 func TestPassingAPoolDoesNotCompile(t *testing.T) {
 	t.Parallel()
 	conformance.ExpectCompileErrors(t, "testdata/pools.go")
+}
+
+func TestTimeIsTheSameInAnyZone(t *testing.T) {
+	t.Parallel()
+	conformance.TestClock(t, over(openFile(t, newPath(t))), 0)
 }

@@ -24,6 +24,7 @@ func TestMain(m *testing.M) {
 		runApplication(context.Background(), path)
 		return
 	}
+	testenv.LeaveUTC()
 	testenv.Main(m)
 }
 

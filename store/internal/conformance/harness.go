@@ -26,6 +26,10 @@ type Dialect struct {
 	LeaveUTC string
 	// CountBlocked counts the sessions that wait for a lock, for [TestOverlap].
 	CountBlocked string
+	// LockLog keeps the sequencer from writing the log, and LockSequencer then waits
+	// for a lock that it holds. The database must choose the sequencer as the victim.
+	LockLog       []string
+	LockSequencer string
 }
 
 // Store is a store with its type of transaction hidden.
@@ -83,3 +87,6 @@ func TestStatements(t *testing.T, newDatabase NewDatabase) {
 
 // TestOverlap runs the tests for a database that has several writers at once.
 func TestOverlap(t *testing.T, newDatabase NewDatabase) { overlapTests.run(t, newDatabase) }
+
+// TestFaults runs the tests that break a relay's statements. They wait out its pauses.
+func TestFaults(t *testing.T, newDatabase NewDatabase) { faultTests.run(t, newDatabase) }

@@ -8,6 +8,7 @@ import (
 )
 
 var overlapTests = suite{
+	"RelayOutlivesADeadlock":               relayOutlivesADeadlock,
 	"LateCommitIsNotSkipped":               lateCommitIsNotSkipped,
 	"OrderFollowsTheRowLockNotTheBegin":    orderFollowsTheRowLockNotTheBegin,
 	"UnrelatedOpenWriterHoldsNothingBack":  unrelatedOpenWriterHoldsNothingBack,

@@ -153,9 +153,11 @@ CREATE TABLE IF NOT EXISTS waybill_holds (
     delivered_before BIGINT NOT NULL,
     error            VARBINARY(8192) NOT NULL,
     failed_at        BIGINT,
+    -- Stands in for a partial index.
+    timed_route      VARBINARY(64) AS (CASE WHEN due_at IS NOT NULL THEN route END) STORED,
     PRIMARY KEY (route, position),
     INDEX waybill_holds_by_key (route, message_key, position),
-    INDEX waybill_holds_by_time (route, due_at, position)
+    INDEX waybill_holds_by_time (timed_route, due_at, position)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS waybill_receipts (

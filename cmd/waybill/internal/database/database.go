@@ -38,10 +38,12 @@ func Parse(url, schema string) (Database, error) {
 	switch scheme, rest := split(url); scheme {
 	case "postgres", "postgresql":
 		return parsePostgres(rest, schema)
+	case "mysql", "mariadb":
+		return parseMySQL(rest, schema)
 	case "sqlite":
 		return parseSQLite(rest, schema)
 	}
-	return nil, errors.New("the database URL must be postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH")
+	return nil, errors.New("the database URL must be postgres://USER:PASSWORD@HOST/DATABASE, mysql://USER:PASSWORD@HOST/DATABASE or sqlite:PATH")
 }
 
 // RelativeTo returns a URL whose file, if it names one by a relative path, is in dir.

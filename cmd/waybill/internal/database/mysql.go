@@ -1,0 +1,87 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/store/mysqlstore"
+)
+
+// mysqlConnections lets the store keep as many as it can use for the relay.
+const mysqlConnections = 12
+
+type mysqlDatabase struct {
+	config *mysql.Config
+}
+
+func (m mysqlDatabase) Name() string { return m.config.DBName }
+
+func (mysqlDatabase) MigrationSQL() (string, error) { return mysqlstore.MigrationSQL(), nil }
+
+func (m mysqlDatabase) Migrate(ctx context.Context) error {
+	db, err := m.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(mysqlstore.Migrate(ctx, db), db.Close())
+}
+
+func (m mysqlDatabase) Open(ctx context.Context) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*connectTimeout)
+	defer cancel()
+	db, err := m.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	store, err := mysqlstore.Open(ctx, db)
+	if err != nil {
+		_ = db.Close()
+		if errors.Is(err, waybill.ErrNotMigrated) {
+			return nil, explainOpen(err)
+		}
+		return nil, passingError{err}
+	}
+	return &Conn{
+		Store: store,
+		Enqueue: func(ctx context.Context, msg waybill.Message) error {
+			return store.Transact(ctx, func(tx *sql.Tx) error { return store.Enqueue(ctx, tx, msg) })
+		},
+		Close: func() { _ = db.Close() },
+	}, nil
+}
+
+func (m mysqlDatabase) connect(ctx context.Context) (*sql.DB, error) {
+	if m.config.DBName == "" {
+		return nil, errors.New("the MySQL URL must name a database, as in mysql://USER:PASSWORD@HOST/DATABASE")
+	}
+	connector, err := mysql.NewConnector(m.config)
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(connector)
+	db.SetMaxOpenConns(mysqlConnections)
+	// The driver's own time-out covers the dial, but not the greeting.
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if err := db.PingContext(ctx); err != nil {
+		_ = db.Close()
+		return nil, passingError{m.explainConnect(err)}
+	}
+	return db, nil
+}
+
+func (m mysqlDatabase) explainConnect(err error) error {
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return fmt.Errorf("MySQL at %s refused the connection (%s): check the database URL", m.config.Addr, refusal.Message)
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("cannot reach MySQL at %s (%w): check that it is running, and check the database URL", m.config.Addr, err)
+}

@@ -1,0 +1,79 @@
+package mysqlstore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/store/internal/conformance"
+	"github.com/waybill/waybill/store/mysqlstore"
+)
+
+func TestMigrationCutShortIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
+	db, ctx := connect(t, with(testenv.MySQL(t), "multiStatements=true")), t.Context()
+	// Each attempt starts from the top, and dies one statement later than the last.
+	statements := strings.SplitAfter(strings.TrimSpace(mysqlstore.MigrationSQL()), ";\n")
+	for done := 1; done < len(statements); done++ {
+		_, err := db.ExecContext(ctx, strings.Join(statements[:done], ""))
+		must(t, err)
+		_, err = mysqlstore.Open(ctx, db)
+		conformance.ExpectError(t, err, "waybill migrate")
+	}
+	// A writer that has begun already neither holds the migration up nor loses its row.
+	writer, err := db.BeginTx(ctx, nil)
+	must(t, err)
+	defer writer.Rollback()
+	_, err = writer.ExecContext(ctx, `INSERT INTO waybill_outbox (id, topic) VALUES ('early', 't')`)
+	must(t, err)
+	f := conformance.Setup(t, over(db))
+	must(t, writer.Commit())
+	conformance.ExpectIDs(t, f.Drain(), "early")
+}
+
+func TestMigrationSQLIsAllThatAnotherToolNeeds(t *testing.T) {
+	t.Parallel()
+	db := connect(t, with(testenv.MySQL(t), "multiStatements=true"))
+	_, err := db.ExecContext(t.Context(), mysqlstore.MigrationSQL())
+	must(t, err)
+	f := conformance.Open(t, over(db))
+	f.Enqueue(numbered("k", 0, 1)...)
+	conformance.ExpectIDs(t, f.Drain(), "k0")
+}
+
+func TestLaxModeLetsNothingPastTheLimits(t *testing.T) {
+	t.Parallel()
+	f := setup(t, with(testenv.MySQL(t), "sql_mode='ALLOW_INVALID_DATES'"))
+	for column, values := range map[string][]string{
+		"id":          {strings.Repeat("x", 5000), strings.Repeat("x", waybill.MaxNameBytes) + strings.Repeat(" ", 5000), "caf\xe9"},
+		"message_key": {strings.Repeat("x", 5000), "\xff"},
+		"headers":     {"{", `{"a": "` + "\xff" + `"}`},
+		"deliver_at": {
+			"", "next week", "0000-00-00", "2099-02-31 00:00:00", "2099-13-01", "2099-01-00", "2099-01-02 25:00:00",
+			"2099-01-02 03:04:05 CET", "4071006245",
+		},
+	} {
+		for _, value := range values {
+			if f.Try(`INSERT INTO waybill_outbox (topic, `+column+`) VALUES ('t', ?)`, value) == nil {
+				t.Errorf("the table took %.40q as its %s", value, column)
+			}
+		}
+	}
+	conformance.ExpectError(t, f.Try(`INSERT INTO waybill_outbox (payload) VALUES ('a')`), "topic")
+	conformance.ExpectIDs(t, f.Drain())
+}
+
+func TestDelayFromNowIsRightInAnySessionsZone(t *testing.T) {
+	t.Parallel()
+	url := testenv.MySQL(t)
+	f := setup(t, url)
+	for _, zone := range []string{"-11:00", "%2B05:45"} {
+		_, err := connect(t, with(url, "time_zone='"+zone+"'")).ExecContext(t.Context(), `
+			INSERT INTO waybill_outbox (topic, deliver_at)
+			VALUES ('t', now(6) + INTERVAL 1 HOUR), ('t', concat(utc_timestamp() + INTERVAL 1 HOUR, 'Z'))`)
+		must(t, err)
+	}
+	conformance.ExpectIDs(t, f.Drain())
+	f.ExpectRows("waybill_scheduled WHERE deliver_at - created_at BETWEEN 3599000000 AND 3600000000", 4)
+}
