@@ -127,14 +127,18 @@ func strictly(t *testing.T) func(*sqs.Options) {
 					t.Errorf("SQS would refuse the attribute %q with the value %.40q", name, *value.StringValue)
 				}
 			}
-			for _, id := range []*string{entry.MessageGroupId, entry.MessageDeduplicationId} {
-				if strings.HasSuffix(*input.QueueUrl, ".fifo") != (id != nil) || id != nil && !validGroup.MatchString(*id) {
-					t.Errorf("%s would refuse the group or deduplication id %q", *input.QueueUrl, aws.ToString(id))
-				}
-			}
+			checkFIFOIDs(t, *input.QueueUrl, entry.MessageGroupId, entry.MessageDeduplicationId)
 		}
 		if size > 1<<20 {
 			t.Errorf("SQS would refuse a request of %d bytes", size)
 		}
 	})
+}
+
+func checkFIFOIDs(t *testing.T, queue string, ids ...*string) {
+	for _, id := range ids {
+		if strings.HasSuffix(queue, ".fifo") != (id != nil) || id != nil && !validGroup.MatchString(*id) {
+			t.Errorf("%s would refuse the group or deduplication id %q", queue, aws.ToString(id))
+		}
+	}
 }
