@@ -1,0 +1,133 @@
+package console_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers/legacy"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/console"
+	"github.com/waybill/waybill/console/internal/api"
+	"github.com/waybill/waybill/internal/testenv/storetest"
+)
+
+const everyFilter = "route=main&state=dead&error=refused&id=bad-1&key=bad&topic=t*&source=&since=1h&until=2999-01-01"
+
+// conversation calls every endpoint, in an order that matters. No relay is running.
+var conversation = []struct {
+	request, body string
+	status        int
+	part          string
+}{
+	{"GET openapi.yaml", "", 200, "openapi: 3"},
+	{"GET status", "", 200, `"dead":1`},
+	{"GET intake", "", 200, `{"position":5,"sources":[{"name":"fraud"`},
+	{"GET doctor", "", 200, `"check":"blocked-key"`},
+	{"GET failures?route=main", "", 200, `"id":"bad-1"`},
+	{"GET failures?route=gone", "", 404, "does not exist"},
+	{"GET messages?limit=1&page=log.4", "", 200, `"next":"log.3"`},
+	{"GET messages?" + everyFilter, "", 200, `"state":"dead"`},
+	{"GET messages?stat=dead", "", 400, "no parameter"},
+	{"GET messages?limit=1001", "", 400, "from 0 to 1000"},
+	{"GET messages/show?id=later", "", 200, `"payload_base64":"aGk="`},
+	{"GET messages/payload?id=later&position=0", "", 200, "hi"},
+	{"POST messages/cancel", `{"id": "later", "reason": "not needed"}`, 200, ""},
+	{"GET messages/show?id=later", "", 404, "does not exist"},
+	{"GET operations/count?kind=retry&all=false&reapply=false&rate=5&" + everyFilter, "", 200, `{"count":1}`},
+	{"POST operations", `{"kind": "retry", "route": "main"}`, 400, "ask for all"},
+	{"POST operations", `{"kind": "retry", "route": "main", "all": true, "actor": "other"}`, 400, "cannot be given"},
+	{"POST operations", `{"kind": "discard", "route": "main", "state": "dead", "kye": "a"}`, 400, "unknown field"},
+	{"POST operations", `{"kind": "prune"} {}`, 400, "goes on after"},
+	{"POST operations", strings.Repeat(" ", 65<<10), 413, "over 65536 bytes"},
+	{"POST operations", `{"kind": "retry", "route": "main", "state": "dead", "error": "refused", "id": "bad-1"}`, 202, `"done":1`},
+	{"GET messages?state=retrying", "", 200, `"retry_at"`},
+	{"POST operations", `{"kind": "replay", "route": "main", "key": "good", "topic": "*", "since": "2020-01-01T00:00:00Z", "reapply": true, "rate": 1}`, 202, `"total":3`},
+	{"POST operations/3/stop", "", 200, ""},
+	{"POST operations/3/stop", "", 409, "over already"},
+	{"GET operations/3", "", 200, `"stopped":true`},
+	{"POST routes/main/pause", `{"reason": "maintenance"}`, 200, ""},
+	{"GET status", "", 200, `"paused":true`},
+	{"POST routes/main/resume", "", 200, ""},
+	{"POST routes/main/rename", `{"new_name": "old"}`, 200, ""},
+	{"POST routes/old/remove", "", 409, "owes"},
+	{"POST routes/old/remove", `{"may_owe": 2}`, 200, ""},
+	{"GET operations?below=100&limit=20", "", 200, `"reason":"maintenance"`},
+	{"GET quarantine?source=fraud&after=1&limit=1", "", 200, `"number":2`},
+	{"GET quarantine/1", "", 200, `"payload_base64":"e30="`},
+	{"POST hooks/fraud/reverify", "", 200, `{"admitted":1,"duplicates":0,"failed":2}`},
+	{"POST hooks/other/reverify", "", 404, "does not exist"},
+	{"GET quarantine/1", "", 404, "admitted or dropped"},
+	{"DELETE quarantine/2", "", 200, `{"dropped":1}`},
+	{"DELETE quarantine", "", 400, "which source"},
+	{"DELETE quarantine?source=fraud", "", 200, `{"dropped":1}`},
+}
+
+// The document's objects allow no other fields, so one that is left out of it fails here.
+func TestTheAPIKeepsToItsDocument(t *testing.T) {
+	t.Parallel()
+	db := openShop(t, storetest.SQLite(t))
+	db.relay.Stop()
+	db.Commit(waybill.Message{
+		ID: "later", Topic: "test", Payload: []byte("hi"), ContentType: "text/plain", Headers: map[string]string{"a": "b"}, DeliverAt: time.Now().Add(time.Hour),
+	})
+	quarantine(t, db.DB, "{}", fraudHook.Secrets[0], "another", "a third")
+	s := serve(t, db, console.LoopbackOnly(), console.Hooks(fraudHook))
+	s.url += "api/v1/"
+	document, err := openapi3.NewLoader().LoadFromData([]byte(s.ask("GET openapi.yaml", "").body))
+	must(t, err)
+	document.Servers = nil
+	router, err := legacy.NewRouter(document)
+	must(t, err)
+
+	used := map[string]bool{}
+	options := &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true}
+	for _, step := range conversation {
+		got := s.ask(step.request, step.body).want(t, step.status, step.part)
+		method, page, _ := strings.Cut(step.request, " ")
+		r := httptest.NewRequest(method, "/"+page, strings.NewReader(step.body))
+		r.Header.Set("Content-Type", "application/json")
+		route, parameters, err := router.FindRoute(r)
+		must(t, err)
+		input := &openapi3filter.RequestValidationInput{Request: r, Route: route, PathParams: parameters, Options: options}
+		if step.status < http.StatusBadRequest {
+			used[method+" "+route.Path] = true
+			for name := range r.URL.Query() {
+				if used[method+" "+route.Path+" "+name] = true; route.Operation.Parameters.GetByInAndName("query", name) == nil {
+					t.Errorf("%s takes %s, which is not in the document", route.Path, name)
+				}
+			}
+			must(t, openapi3filter.ValidateRequest(t.Context(), input))
+		}
+		must(t, openapi3filter.ValidateResponse(t.Context(), &openapi3filter.ResponseValidationInput{
+			RequestValidationInput: input, Status: got.status, Header: got.header, Body: io.NopCloser(strings.NewReader(got.body)), Options: options,
+		}))
+	}
+	for endpoint := range api.Endpoints {
+		if !used[endpoint] {
+			t.Errorf("%s is served, but not documented and tested", endpoint)
+		}
+	}
+	checkAllUsed(t, document, used)
+}
+
+func checkAllUsed(t *testing.T, document *openapi3.T, used map[string]bool) {
+	for path, item := range document.Paths.Map() {
+		for method, operation := range item.Operations() {
+			if !used[method+" "+path] {
+				t.Errorf("%s %s is documented, but never succeeded", method, path)
+			}
+			for _, p := range operation.Parameters {
+				if p.Value.In == "query" && !used[method+" "+path+" "+p.Value.Name] {
+					t.Errorf("%s %s was never given %s", method, path, p.Value.Name)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,103 @@
+// Package console serves Waybill's web console and its JSON API.
+//
+// The console works through the database, like package admin, so it can run in any
+// process, with or without a relay. Every link in it is relative: to mount it under a
+// prefix, wrap it in [http.StripPrefix].
+package console
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/console/internal/api"
+	"github.com/waybill/waybill/console/internal/backend"
+	"github.com/waybill/waybill/console/internal/pages"
+)
+
+const (
+	contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	maxRequestBytes = 64 << 10
+)
+
+// Option configures a console.
+type Option func(*settings)
+
+type settings struct {
+	backend.Settings
+	readOnly bool
+}
+
+// ReadOnly refuses every change, whoever asks, and hides the buttons for them.
+func ReadOnly() Option { return func(s *settings) { s.readOnly = true } }
+
+// Hooks lets the console judge these hooks' quarantined calls again. Give it the same
+// ones as [callback.New]. Their secrets are never shown.
+func Hooks(hooks ...callback.Hook) Option {
+	return func(s *settings) { s.Hooks = append(s.Hooks, hooks...) }
+}
+
+// Logger receives a line for each change that is asked for, with who asked. The
+// default is [slog.Default].
+func Logger(logger *slog.Logger) Option { return func(s *settings) { s.Logger = logger } }
+
+// New returns the console of a store, with the API under api/v1. It starts nothing in
+// the background, so there is nothing to close, and it does not touch the database
+// until it is asked for a page.
+func New(store admin.Store, access Access, options ...Option) (http.Handler, error) {
+	var s settings
+	for _, option := range options {
+		option(&s)
+	}
+	if store == nil {
+		return nil, errors.New("waybill: console: the store is nil")
+	}
+	if err := access.Validate(); err != nil {
+		return nil, fmt.Errorf("waybill: console: %w", err)
+	}
+	for _, hook := range s.Hooks {
+		if err := hook.Validate(); err != nil {
+			return nil, err
+		}
+	}
+	shared, gate := backend.New(store, s.Settings), access.gate
+	gate.ReadOnly = s.readOnly
+	return &handler{api: api.New(shared, gate), pages: pages.New(shared, gate)}, nil
+}
+
+type handler struct{ api, pages http.Handler }
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+
+	// Relative links need the slash after the prefix.
+	if asked, err := url.ParseRequestURI(r.RequestURI); r.URL.Path == "" && err == nil && !strings.HasSuffix(asked.Path, "/") {
+		header.Set("Location", "./"+path.Base(asked.EscapedPath())+"/")
+		w.WriteHeader(http.StatusTemporaryRedirect)
+		return
+	}
+	r = r.Clone(r.Context())
+	r.URL.Path, r.URL.RawPath = "/"+strings.TrimPrefix(r.URL.Path, "/"), ""
+	r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
+	switch {
+	case r.URL.Path != path.Clean(r.URL.Path):
+		// A ServeMux would redirect, to a path without the prefix.
+		http.NotFound(w, r)
+	case strings.HasPrefix(r.URL.Path, "/api/"):
+		h.api.ServeHTTP(w, r)
+	default:
+		h.pages.ServeHTTP(w, r)
+	}
+}

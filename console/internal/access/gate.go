@@ -1,0 +1,114 @@
+// Package access decides who may see the console, and who may change things.
+package access
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/waybill/waybill/internal/plaintext"
+)
+
+const maxActorBytes = 255
+
+// User is someone who has been admitted.
+type User struct {
+	// Actor is the name for the audit trail.
+	Actor    string
+	ReadOnly bool
+}
+
+// Refusal is why a request was turned away.
+type Refusal struct {
+	Status int
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+func forbidden(reason string) *Refusal { return &Refusal{http.StatusForbidden, reason} }
+
+// Gate checks every request. Its zero value admits nobody.
+type Gate struct {
+	ReadOnly bool
+	// Sessions is nil unless people sign in with a token.
+	Sessions *Sessions
+	identify func(*http.Request) (User, *Refusal)
+}
+
+// Chosen reports whether the gate has a way to admit anyone.
+func (g Gate) Chosen() bool { return g.identify != nil }
+
+// Admit identifies the user, and refuses a change that they may not make or that
+// another site has asked for.
+func (g Gate) Admit(w http.ResponseWriter, r *http.Request) (User, *Refusal) {
+	if !g.Chosen() {
+		return User{}, forbidden("nobody has been given access")
+	}
+	if refusal := SameOrigin(r); refusal != nil {
+		return User{}, refusal
+	}
+	user, refusal := g.identify(r)
+	if refusal != nil {
+		if refusal.Status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="waybill"`)
+		}
+		return User{}, refusal
+	}
+	user = User{Actor: plaintext.Line(user.Actor, maxActorBytes), ReadOnly: user.ReadOnly || g.ReadOnly}
+	if user.ReadOnly && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		return user, forbidden("access is read-only, so nothing can be changed here")
+	}
+	return user, nil
+}
+
+var crossOrigin = http.NewCrossOriginProtection()
+
+// SameOrigin refuses a write that a page of another origin has made a browser send.
+func SameOrigin(r *http.Request) *Refusal {
+	if crossOrigin.Check(r) != nil {
+		return forbidden("the request came from another site")
+	}
+	return nil
+}
+
+// ByFunc returns a gate that asks the application.
+func ByFunc(identify func(*http.Request) (User, bool)) Gate {
+	return Gate{identify: func(r *http.Request) (User, *Refusal) {
+		switch user, ok := identify(r); {
+		case !ok:
+			return User{}, forbidden("you do not have access to this console")
+		case user.Actor == "":
+			return User{}, forbidden("the application admitted you without a name, which the audit trail needs")
+		default:
+			return user, nil
+		}
+	}}
+}
+
+// Loopback returns a gate for this machine alone. It checks the Host too, because any
+// site can make its own name resolve to a loopback address.
+func Loopback() Gate {
+	return Gate{identify: func(r *http.Request) (User, *Refusal) {
+		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+		if host != "localhost" && !isLoopback(host) || !isLoopback(peer(r)) {
+			return User{}, forbidden("without a token, only this machine is answered, at localhost or a loopback address")
+		}
+		return User{Actor: "console@" + peer(r)}, nil
+	}}
+}
+
+func isLoopback(address string) bool {
+	parsed, err := netip.ParseAddr(address)
+	return err == nil && parsed.IsLoopback()
+}
+
+// peer ignores forwarding headers, which anyone can write.
+func peer(r *http.Request) string {
+	if host, _, err := net.SplitHostPort(r.RemoteAddr); err == nil {
+		return host
+	}
+	return r.RemoteAddr
+}

@@ -1,0 +1,162 @@
+// Package api serves the operations of package admin as JSON. openapi.yaml describes it.
+package api
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/console/internal/access"
+	"github.com/waybill/waybill/console/internal/backend"
+	"github.com/waybill/waybill/console/internal/form"
+)
+
+//go:embed openapi.yaml
+var document []byte
+
+// Endpoints maps each method and path below /api/v1 to its handler.
+var Endpoints = map[string]func(*call) error{
+	"GET /openapi.yaml":              (*call).openAPI,
+	"GET /status":                    (*call).status,
+	"GET /intake":                    (*call).intake,
+	"GET /doctor":                    (*call).doctor,
+	"GET /failures":                  (*call).failures,
+	"GET /messages":                  (*call).list,
+	"GET /messages/show":             (*call).show,
+	"GET /messages/payload":          (*call).payload,
+	"POST /messages/cancel":          (*call).cancel,
+	"GET /operations":                (*call).operations,
+	"POST /operations":               (*call).start,
+	"GET /operations/count":          (*call).count,
+	"GET /operations/{number}":       (*call).operation,
+	"POST /operations/{number}/stop": (*call).stop,
+	"POST /routes/{name}/pause":      (*call).pause,
+	"POST /routes/{name}/resume":     (*call).resume,
+	"POST /routes/{name}/rename":     (*call).rename,
+	"POST /routes/{name}/remove":     (*call).remove,
+	"GET /quarantine":                (*call).quarantine,
+	"DELETE /quarantine":             (*call).clearQuarantine,
+	"GET /quarantine/{number}":       (*call).arrival,
+	"DELETE /quarantine/{number}":    (*call).dropArrival,
+	"POST /hooks/{name}/reverify":    (*call).reverify,
+}
+
+// New returns the handler for every path under /api/.
+func New(b *backend.Backend, gate access.Gate) http.Handler {
+	mux := http.NewServeMux()
+	handle := func(pattern string, serve func(*call) error) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			user, refusal := gate.Admit(w, r)
+			c := &call{w: w, r: r, backend: b, user: user, query: form.Parse(r.URL.RawQuery)}
+			if refusal != nil {
+				c.fail(refusal)
+			} else if err := serve(c); err != nil {
+				c.fail(err)
+			}
+		})
+	}
+	for endpoint, serve := range Endpoints {
+		handle(strings.Replace(endpoint, " ", " /api/v1", 1), serve)
+	}
+	handle("/", func(c *call) error {
+		return fmt.Errorf("the endpoint %s %.100q %w; see api/v1/openapi.yaml", c.r.Method, c.r.URL.Path, admin.ErrNotFound)
+	})
+	return mux
+}
+
+// call is one request from someone who has been admitted.
+type call struct {
+	w       http.ResponseWriter
+	r       *http.Request
+	backend *backend.Backend
+	user    access.User
+	query   *form.Form
+}
+
+func (c *call) fail(err error) {
+	status, text := backend.Explain(err)
+	_ = reply(c, status, map[string]string{"error": text}, nil) // Strings always encode.
+}
+
+func reply[T any](c *call, status int, body T, err error) error {
+	if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.WriteHeader(status)
+	_, _ = c.w.Write(append(encoded, '\n')) // The client has gone.
+	return nil
+}
+
+// read answers with what the database says, once the parameters have been read.
+func read[T any](c *call, ask func(context.Context, *admin.Admin) (T, error)) error {
+	if err := c.query.Done(); err != nil {
+		return err
+	}
+	body, err := backend.Read(c.r.Context(), c.backend, ask)
+	return reply(c, http.StatusOK, body, err)
+}
+
+// change decodes the request's body, which may be empty, and answers with the result
+// of acting on it.
+func change[In, Out any](c *call, status int, act func(context.Context, *admin.Admin, In) (Out, error)) error {
+	if err := c.query.Done(); err != nil {
+		return err
+	}
+	text, err := io.ReadAll(c.r.Body)
+	if err != nil {
+		return err
+	}
+	var in In
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&in); err != nil && err != io.EOF {
+		return form.Invalid("the body is not the JSON that is expected: %v", err)
+	}
+	if _, err := decoder.Token(); err != io.EOF {
+		return form.Invalid("the body goes on after its JSON object")
+	}
+	out, err := backend.Change(c.r, c.backend, c.user, func(ctx context.Context, a *admin.Admin) (Out, error) { return act(ctx, a, in) })
+	return reply(c, status, out, err)
+}
+
+// command is [change] for an act without a result.
+func command[In any](c *call, act func(context.Context, *admin.Admin, In) error) error {
+	return change(c, http.StatusOK, func(ctx context.Context, a *admin.Admin, in In) (struct{}, error) {
+		return struct{}{}, act(ctx, a, in)
+	})
+}
+
+type because struct {
+	Reason string `json:"reason"`
+}
+
+func (c *call) by(b because) admin.By { return admin.By{Actor: c.user.Actor, Reason: b.Reason} }
+
+func (c *call) number() (int64, error) {
+	text := c.r.PathValue("number")
+	number, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || number < 1 {
+		return 0, form.Invalid("%.40q is not a number from 1 up", text)
+	}
+	return number, nil
+}
+
+func (c *call) limit() int { return int(c.query.Int("limit", 1000)) }
+
+func (c *call) openAPI() error {
+	c.w.Header().Set("Content-Type", "application/yaml")
+	_, _ = c.w.Write(document) // The client has gone.
+	return nil
+}

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/console/internal/backend"
+	"github.com/waybill/waybill/console/internal/form"
+)
+
+func (c *call) start() error {
+	return change(c, http.StatusAccepted, func(ctx context.Context, a *admin.Admin, request admin.Request) (admin.Operation, error) {
+		if request.Actor != "" {
+			return admin.Operation{}, form.Invalid("the actor is whoever is authorised, and cannot be given")
+		}
+		request.Actor = c.user.Actor
+		return backend.Start(ctx, a, request)
+	})
+}
+
+func (c *call) stop() error {
+	number, err := c.number()
+	if err != nil {
+		return err
+	}
+	return command(c, func(ctx context.Context, a *admin.Admin, in because) error { return a.Stop(ctx, number, c.by(in)) })
+}
+
+func (c *call) cancel() error {
+	type body struct {
+		because
+		ID string `json:"id"`
+	}
+	return command(c, func(ctx context.Context, a *admin.Admin, in body) error { return a.Cancel(ctx, in.ID, c.by(in.because)) })
+}
+
+func (c *call) pause() error {
+	return command(c, func(ctx context.Context, a *admin.Admin, in because) error {
+		return a.Pause(ctx, c.r.PathValue("name"), c.by(in))
+	})
+}
+
+func (c *call) resume() error {
+	return command(c, func(ctx context.Context, a *admin.Admin, in because) error {
+		return a.Resume(ctx, c.r.PathValue("name"), c.by(in))
+	})
+}
+
+func (c *call) rename() error {
+	type body struct {
+		because
+		NewName string `json:"new_name"`
+	}
+	return command(c, func(ctx context.Context, a *admin.Admin, in body) error {
+		return a.Rename(ctx, c.r.PathValue("name"), in.NewName, c.by(in.because))
+	})
+}
+
+func (c *call) remove() error {
+	type body struct {
+		because
+		MayOwe int64 `json:"may_owe"`
+	}
+	return command(c, func(ctx context.Context, a *admin.Admin, in body) error {
+		return a.Remove(ctx, c.r.PathValue("name"), in.MayOwe, c.by(in.because))
+	})
+}
+
+func (c *call) clearQuarantine() error {
+	source := c.query.Source()
+	if source == "" {
+		return form.Invalid("say which source's entries to drop")
+	}
+	return change(c, http.StatusOK, func(ctx context.Context, a *admin.Admin, _ struct{}) (map[string]int64, error) {
+		dropped, err := a.ClearQuarantine(ctx, source)
+		return map[string]int64{"dropped": dropped}, err
+	})
+}
+
+func (c *call) dropArrival() error {
+	number, err := c.number()
+	if err != nil {
+		return err
+	}
+	return change(c, http.StatusOK, func(ctx context.Context, a *admin.Admin, _ struct{}) (map[string]int64, error) {
+		dropped, err := a.DropQuarantined(ctx, number)
+		if err == nil && dropped == 0 {
+			err = backend.NoArrival(number)
+		}
+		return map[string]int64{"dropped": dropped}, err
+	})
+}
+
+func (c *call) reverify() error {
+	return change(c, http.StatusOK, func(ctx context.Context, _ *admin.Admin, _ struct{}) (callback.Reverified, error) {
+		return c.backend.Reverify(ctx, c.r.PathValue("name"))
+	})
+}

@@ -1,0 +1,584 @@
+openapi: 3.0.3
+info:
+  title: Waybill
+  version: "1"
+  description: |
+    The operations of the console. Version 1 may gain endpoints and fields, but loses none.
+    An unknown parameter or field in a request is refused. Changes are recorded under the
+    name that the request was authorised with.
+  license: {name: Apache-2.0}
+servers:
+  - url: .
+security:
+  - bearer: []
+  - basic: []
+  - {}
+paths:
+  /openapi.yaml:
+    get:
+      operationId: getDocument
+      summary: This document
+      responses:
+        "200":
+          description: OK
+          content: {application/yaml: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /status:
+    get:
+      operationId: getStatus
+      summary: What the outbox and each route still owe, cached for a second
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /intake:
+    get:
+      operationId: getIntake
+      summary: The log's head and the sources, cached for a second
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Intake"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /doctor:
+    get:
+      operationId: getFindings
+      summary: What is wrong and how to mend it, cached for ten seconds
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /failures:
+    get:
+      operationId: listFailures
+      summary: Each route's 100 largest groups of failures, cached for two seconds
+      parameters:
+        - {$ref: "#/components/parameters/route"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Failures"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /messages:
+    get:
+      operationId: listMessages
+      summary: Search, newest first and without payloads
+      parameters:
+        - {$ref: "#/components/parameters/route"}
+        - {$ref: "#/components/parameters/state"}
+        - {$ref: "#/components/parameters/error"}
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/key"}
+        - {$ref: "#/components/parameters/topic"}
+        - {$ref: "#/components/parameters/source"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/limit"}
+        - {name: page, in: query, schema: {type: string}, description: "The next of the page before."}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /messages/show:
+    get:
+      operationId: showMessages
+      summary: The newest 50 messages with an id, each with up to 64 KiB of its payload
+      parameters:
+        - {$ref: "#/components/parameters/requiredID"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Shown"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /messages/payload:
+    get:
+      operationId: getPayload
+      summary: One message's whole payload
+      parameters:
+        - {$ref: "#/components/parameters/requiredID"}
+        - {name: position, in: query, schema: {type: integer, format: int64}, description: "Which of the messages with the id. The default is the newest."}
+      responses:
+        "200":
+          description: OK
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /messages/cancel:
+    post:
+      operationId: cancelMessage
+      summary: Delete a delayed message before it falls due
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Cancel"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /operations:
+    get:
+      operationId: listOperations
+      summary: The audit trail, newest first
+      parameters:
+        - {name: below, in: query, schema: {type: integer, format: int64}, description: "The last number of the page before."}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operations"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: startOperation
+      summary: Retry, discard, replay, erase or prune
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}
+      responses:
+        "202":
+          description: Recorded. It is over once it has finished_at.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /operations/count:
+    get:
+      operationId: countOperation
+      summary: How many messages an operation would act on now
+      parameters:
+        - {name: kind, in: query, required: true, schema: {$ref: "#/components/schemas/BulkKind"}, description: "What to do."}
+        - {$ref: "#/components/parameters/route"}
+        - {$ref: "#/components/parameters/state"}
+        - {$ref: "#/components/parameters/error"}
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/key"}
+        - {$ref: "#/components/parameters/topic"}
+        - {$ref: "#/components/parameters/source"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {name: all, in: query, schema: {type: boolean}, description: "As in Request."}
+        - {name: reapply, in: query, schema: {type: boolean}, description: "As in Request."}
+        - {name: rate, in: query, schema: {type: number}, description: "As in Request."}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Count"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /operations/{number}:
+    get:
+      operationId: getOperation
+      summary: One operation and its progress
+      parameters:
+        - {$ref: "#/components/parameters/number"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /operations/{number}/stop:
+    post:
+      operationId: stopOperation
+      summary: End an operation early
+      parameters:
+        - {$ref: "#/components/parameters/number"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Because"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /routes/{name}/pause:
+    post:
+      operationId: pauseRoute
+      summary: Stop a route from sending
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Because"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /routes/{name}/resume:
+    post:
+      operationId: resumeRoute
+      summary: Let a paused route go on
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Because"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /routes/{name}/rename:
+    post:
+      operationId: renameRoute
+      summary: Rename a route that no relay is running
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Rename"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /routes/{name}/remove:
+    post:
+      operationId: removeRoute
+      summary: Forget a route that no relay is running
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Remove"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /quarantine:
+    get:
+      operationId: listQuarantine
+      summary: The quarantine, oldest first
+      parameters:
+        - {$ref: "#/components/parameters/source"}
+        - {name: after, in: query, schema: {type: integer, format: int64}, description: "The last number of the page before."}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Quarantine"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: clearQuarantine
+      summary: Drop every entry of one source for good
+      parameters:
+        - {name: source, in: query, required: true, schema: {type: string}, description: "The name of a source or hook."}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Dropped"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /quarantine/{number}:
+    get:
+      operationId: getArrival
+      summary: One entry, with up to 64 KiB of its unverified payload
+      parameters:
+        - {$ref: "#/components/parameters/number"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Arrival"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: dropArrival
+      summary: Drop one entry for good
+      parameters:
+        - {$ref: "#/components/parameters/number"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Dropped"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /hooks/{name}/reverify:
+    post:
+      operationId: reverifyHook
+      summary: Judge a hook's quarantined calls again, and admit those that pass
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Reverified"}}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic, description: "The password is the token, and the user's name goes into the audit trail."}
+  responses:
+    Error:
+      description: |
+        400 the request makes no sense; 401 the token is missing or wrong; 403 not allowed, read-only or cross-site;
+        404 no such thing; 409 ruled out by the present state; 413 over 64 KiB; 503 the database failed.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  parameters:
+    route: {name: route, in: query, schema: {type: string}, description: "Only this route."}
+    state: {name: state, in: query, schema: {$ref: "#/components/schemas/State"}, description: "The state on the route, or without one on any route."}
+    error: {name: error, in: query, schema: {type: string}, description: "A part of the last error. A * matches anything."}
+    id: {name: id, in: query, schema: {type: string}, description: "The exact id."}
+    requiredID: {name: id, in: query, required: true, schema: {type: string}, description: "The exact id."}
+    key: {name: key, in: query, schema: {type: string}, description: "The exact key."}
+    topic: {name: topic, in: query, schema: {type: string}, description: "A pattern. A * matches anything."}
+    source: {name: source, in: query, schema: {type: string}, description: "The name of a source or hook."}
+    since: {name: since, in: query, schema: {type: string}, description: "Inclusive. RFC 3339, a date and time in UTC, or an age such as 90m or 7d."}
+    until: {name: until, in: query, schema: {type: string}, description: "Exclusive. RFC 3339, a date and time in UTC, or an age such as 90m or 7d."}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 1000}, description: "The most entries to return."}
+    number: {name: number, in: path, required: true, schema: {type: integer, format: int64}}
+    name: {name: name, in: path, required: true, schema: {type: string}}
+  schemas:
+    State: {type: string, enum: [scheduled, pending, sent, retrying, waiting, dead, discarded, unknown]}
+    BulkKind: {type: string, enum: [retry, discard, replay, erase, prune]}
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties:
+        error: {type: string}
+    Done:
+      type: object
+      additionalProperties: false
+    Count:
+      type: object
+      additionalProperties: false
+      required: [count]
+      properties:
+        count: {type: integer, format: int64}
+    Dropped:
+      type: object
+      additionalProperties: false
+      required: [dropped]
+      properties:
+        dropped: {type: integer, format: int64}
+    Because:
+      type: object
+      additionalProperties: false
+      properties:
+        reason: {type: string}
+    Cancel:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {type: string}
+        reason: {type: string}
+    Rename:
+      type: object
+      additionalProperties: false
+      required: [new_name]
+      properties:
+        new_name: {type: string}
+        reason: {type: string}
+    Remove:
+      type: object
+      additionalProperties: false
+      properties:
+        may_owe: {type: integer, format: int64, description: "Refuse if the route owes more messages than this."}
+        reason: {type: string}
+    Status:
+      type: object
+      additionalProperties: false
+      required: [pending, scheduled, quarantined, sequencer, routes]
+      properties:
+        pending: {type: integer, format: int64, description: "Committed, but not in the log yet."}
+        scheduled: {type: integer, format: int64}
+        quarantined: {type: integer, format: int64}
+        sequencer: {type: string, description: "The process that fills the log, or empty."}
+        routes: {type: array, items: {$ref: "#/components/schemas/Route"}}
+    Route:
+      type: object
+      additionalProperties: false
+      required: [name, source, topics, revision, lag, oldest_age_seconds, retrying, waiting, dead, delivered, paused, down, owner, last_error]
+      properties:
+        name: {type: string}
+        source: {type: string}
+        topics: {type: array, items: {type: string}}
+        revision: {type: integer, format: int64}
+        lag: {type: integer, format: int64, description: "An upper bound beyond 100,000."}
+        oldest_age_seconds: {type: number}
+        retrying: {type: integer, format: int64}
+        waiting: {type: integer, format: int64}
+        dead: {type: integer, format: int64}
+        delivered: {type: integer, format: int64}
+        paused: {type: boolean}
+        down: {type: boolean, description: "Everything fails, so the route only probes."}
+        owner: {type: string, description: "The process that runs the route, or empty."}
+        last_error: {type: string}
+    Intake:
+      type: object
+      additionalProperties: false
+      required: [position, sources]
+      properties:
+        position: {type: integer, format: int64, description: "Counts the messages that have ever entered the log."}
+        sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+    Source:
+      type: object
+      additionalProperties: false
+      required: [name, leased, owner]
+      properties:
+        name: {type: string}
+        leased: {type: boolean, description: "One relay at a time reads it. Hooks are not leased."}
+        owner: {type: string}
+    Findings:
+      type: object
+      additionalProperties: false
+      required: [findings]
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Finding:
+      type: object
+      additionalProperties: false
+      required: [severity, check, cause, advice]
+      properties:
+        severity: {type: string, enum: [problem, notice]}
+        check: {type: string}
+        cause: {type: string}
+        advice: {type: string}
+        route: {type: string}
+        command: {type: string}
+    Failures:
+      type: object
+      additionalProperties: false
+      required: [failures]
+      properties:
+        failures: {type: array, items: {$ref: "#/components/schemas/FailureGroup"}}
+    FailureGroup:
+      type: object
+      additionalProperties: false
+      required: [route, state, error, count, first_failed_at, id, topic]
+      properties:
+        route: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        error: {type: string}
+        count: {type: integer, format: int64}
+        first_failed_at: {type: string, format: date-time}
+        id: {type: string, description: "Like topic and key, that of the group's oldest message."}
+        topic: {type: string}
+        key: {type: string}
+    Page:
+      type: object
+      additionalProperties: false
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        next: {type: string, description: "Absent at the end. A page can be short or empty and still have a next."}
+    Shown:
+      type: object
+      additionalProperties: false
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+    Message:
+      type: object
+      additionalProperties: false
+      required: [id, topic, bytes, created_at, deliveries]
+      properties:
+        id: {type: string}
+        topic: {type: string}
+        bytes: {type: integer, format: int64, description: "The whole payload and the headers."}
+        created_at: {type: string, format: date-time}
+        deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+        source: {type: string}
+        key: {type: string}
+        content_type: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+        payload_base64: {type: string, format: byte}
+        payload_cut: {type: boolean}
+        deliver_at: {type: string, format: date-time}
+        position: {type: integer, format: int64, description: "Absent until the message is in the log."}
+        replay: {type: integer, format: int64, description: "The operation that made this copy."}
+        erased: {type: boolean}
+    Delivery:
+      type: object
+      additionalProperties: false
+      required: [route, state, attempts, failures]
+      properties:
+        route: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        attempts: {type: integer, format: int64}
+        failures: {type: integer, format: int64, description: "Attempts, and failures during outages."}
+        error: {type: string}
+        failed_at: {type: string, format: date-time}
+        retry_at: {type: string, format: date-time}
+    Request:
+      type: object
+      additionalProperties: false
+      required: [kind]
+      properties:
+        kind: {$ref: "#/components/schemas/BulkKind"}
+        route: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        error: {type: string}
+        id: {type: string}
+        key: {type: string}
+        topic: {type: string}
+        source: {type: string}
+        since: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+        all: {type: boolean, description: "Confirms a selection by nothing but the route."}
+        reapply: {type: boolean, description: "Makes a replay run transactional handlers again."}
+        rate: {type: number, description: "The most messages a second."}
+        reason: {type: string}
+    Operations:
+      type: object
+      additionalProperties: false
+      required: [operations]
+      properties:
+        operations: {type: array, items: {$ref: "#/components/schemas/Operation"}}
+    Operation:
+      type: object
+      additionalProperties: false
+      required: [number, kind, actor, total, done, started_at]
+      properties:
+        number: {type: integer, format: int64}
+        kind: {type: string, enum: [retry, discard, replay, erase, prune, pause, resume, rename, remove, cancel, stop]}
+        actor: {type: string}
+        total: {type: integer, format: int64}
+        done: {type: integer, format: int64}
+        started_at: {type: string, format: date-time}
+        finished_at: {type: string, format: date-time}
+        stopped: {type: boolean}
+        new_name: {type: string}
+        target: {type: integer, format: int64, description: "The operation that a stop ended."}
+        route: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        error: {type: string}
+        id: {type: string}
+        key: {type: string}
+        topic: {type: string}
+        source: {type: string}
+        since: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+        all: {type: boolean}
+        reapply: {type: boolean}
+        rate: {type: number}
+        reason: {type: string}
+    Quarantine:
+      type: object
+      additionalProperties: false
+      required: [entries]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/Quarantined"}}
+    Quarantined:
+      type: object
+      additionalProperties: false
+      required: [number, source, received_at, callback, id, topic, reason, bytes]
+      properties:
+        number: {type: integer, format: int64}
+        source: {type: string}
+        received_at: {type: string, format: date-time}
+        callback: {type: boolean, description: "It may yet be admitted by reverifying."}
+        id: {type: string}
+        topic: {type: string}
+        reason: {type: string}
+        bytes: {type: integer, format: int64}
+    Arrival:
+      type: object
+      additionalProperties: false
+      required: [entry, payload_cut]
+      properties:
+        entry: {$ref: "#/components/schemas/Quarantined"}
+        payload_cut: {type: boolean}
+        headers: {type: object, additionalProperties: {type: string}}
+        payload_base64: {type: string, format: byte}
+    Reverified:
+      type: object
+      additionalProperties: false
+      required: [admitted, duplicates, failed]
+      properties:
+        admitted: {type: integer, format: int64}
+        duplicates: {type: integer, format: int64}
+        failed: {type: integer, format: int64}

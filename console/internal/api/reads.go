@@ -1,0 +1,122 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/console/internal/backend"
+)
+
+func (c *call) status() error {
+	snapshot, err := c.backend.Snapshot(c.r.Context())
+	return reply(c, http.StatusOK, snapshot.Status, cmp.Or(c.query.Done(), err))
+}
+
+func (c *call) intake() error {
+	snapshot, err := c.backend.Snapshot(c.r.Context())
+	return reply(c, http.StatusOK, snapshot.Intake, cmp.Or(c.query.Done(), err))
+}
+
+func (c *call) doctor() error {
+	checkup, err := c.backend.Checkup(c.r.Context())
+	return reply(c, http.StatusOK, map[string][]admin.Finding{"findings": checkup.Findings}, cmp.Or(c.query.Done(), err))
+}
+
+func (c *call) failures() error {
+	groups, err := c.backend.Failures(c.r.Context(), c.query.Text("route"))
+	return reply(c, http.StatusOK, map[string][]admin.FailureGroup{"failures": groups}, cmp.Or(c.query.Done(), err))
+}
+
+func (c *call) list() error {
+	query := admin.Query{Selection: c.query.Selection(), Limit: c.limit(), Page: c.query.Text("page")}
+	return read(c, func(ctx context.Context, a *admin.Admin) (admin.Page, error) { return a.List(ctx, query) })
+}
+
+type shown struct {
+	admin.Message
+	PayloadCut bool `json:"payload_cut"`
+}
+
+func (c *call) show() error {
+	id := c.query.Text("id")
+	return read(c, func(ctx context.Context, a *admin.Admin) (map[string][]shown, error) {
+		msgs, err := a.Show(ctx, id, backend.PreviewBytes+1)
+		all := make([]shown, len(msgs))
+		for i, msg := range msgs {
+			all[i].Message = msg
+			all[i].Payload, all[i].PayloadCut = preview(msg.Payload)
+		}
+		return map[string][]shown{"messages": all}, err
+	})
+}
+
+func preview(payload []byte) (start []byte, cut bool) {
+	return payload[:min(len(payload), backend.PreviewBytes)], len(payload) > backend.PreviewBytes
+}
+
+func (c *call) payload() error {
+	id, position := c.query.Text("id"), c.query.Number("position")
+	if err := c.query.Done(); err != nil {
+		return err
+	}
+	payload, err := backend.Read(c.r.Context(), c.backend, func(ctx context.Context, a *admin.Admin) ([]byte, error) {
+		return a.Payload(ctx, id, position)
+	})
+	if err == nil {
+		backend.Download(c.w, payload)
+	}
+	return err
+}
+
+func (c *call) operations() error {
+	below, limit := c.query.Number("below"), c.limit()
+	return read(c, func(ctx context.Context, a *admin.Admin) (map[string][]admin.Operation, error) {
+		trail, err := a.Operations(ctx, below, limit)
+		return map[string][]admin.Operation{"operations": trail}, err
+	})
+}
+
+func (c *call) operation() error {
+	number, err := c.number()
+	if err != nil {
+		return err
+	}
+	return read(c, func(ctx context.Context, a *admin.Admin) (admin.Operation, error) { return a.Operation(ctx, number) })
+}
+
+func (c *call) count() error {
+	request := c.query.Request()
+	return read(c, func(ctx context.Context, a *admin.Admin) (map[string]int64, error) {
+		count, err := a.Count(ctx, request)
+		return map[string]int64{"count": count}, err
+	})
+}
+
+func (c *call) quarantine() error {
+	query := admin.QuarantineQuery{Source: c.query.Source(), After: c.query.Number("after"), Limit: c.limit()}
+	return read(c, func(ctx context.Context, a *admin.Admin) (map[string][]admin.Quarantined, error) {
+		entries, err := a.ListQuarantine(ctx, query)
+		return map[string][]admin.Quarantined{"entries": entries}, err
+	})
+}
+
+type arrival struct {
+	Entry      admin.Quarantined `json:"entry"`
+	Headers    map[string]string `json:"headers,omitempty"`
+	Payload    []byte            `json:"payload_base64,omitempty"`
+	PayloadCut bool              `json:"payload_cut"`
+}
+
+func (c *call) arrival() error {
+	number, err := c.number()
+	if err != nil {
+		return err
+	}
+	return read(c, func(ctx context.Context, a *admin.Admin) (arrival, error) {
+		loaded, err := backend.LoadArrival(ctx, a, number)
+		payload, cut := preview(loaded.Message.Payload)
+		return arrival{loaded.Quarantined, loaded.Message.Headers, payload, cut}, err
+	})
+}

@@ -1,0 +1,108 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Snapshot is the state of the store a moment ago. It is shared, so never changed.
+type Snapshot struct {
+	admin.Status
+	admin.Intake
+	// History ends with the sample of this snapshot.
+	History []Sample
+}
+
+// Snapshot returns the store's state, from about a second ago at most.
+func (b *Backend) Snapshot(ctx context.Context) (Snapshot, error) { return b.snapshot.get(ctx) }
+
+func (b *Backend) loadSnapshot(ctx context.Context, a *admin.Admin) (s Snapshot, err error) {
+	if s.Status, err = a.Status(ctx); err != nil {
+		return s, err
+	}
+	if s.Intake, err = a.Intake(ctx); err != nil {
+		return s, err
+	}
+	for _, hook := range b.Hooks {
+		if !slices.ContainsFunc(s.Sources, func(source admin.SourceStatus) bool { return source.Name == hook.Name }) {
+			s.Sources = append(s.Sources, admin.SourceStatus{Name: hook.Name})
+		}
+	}
+	slices.SortFunc(s.Sources, func(a, b admin.SourceStatus) int { return strings.Compare(a.Name, b.Name) })
+	s.History = b.history.add(time.Now(), s)
+	return s, nil
+}
+
+// Route finds a route by name.
+func (s Snapshot) Route(name string) (admin.RouteStatus, error) {
+	for _, route := range s.Routes {
+		if route.Name == name {
+			return route, nil
+		}
+	}
+	return admin.RouteStatus{}, fmt.Errorf("the route %.80q %w", name, admin.ErrNotFound)
+}
+
+// Checkup is one run of the doctor.
+type Checkup struct {
+	Findings []admin.Finding
+	// Quarantining names the sources that have something in quarantine.
+	Quarantining []string
+}
+
+// Checkup returns the doctor's findings, from about ten seconds ago at most.
+func (b *Backend) Checkup(ctx context.Context) (Checkup, error) { return b.checkup.get(ctx) }
+
+func (b *Backend) loadCheckup(ctx context.Context, a *admin.Admin) (c Checkup, err error) {
+	if c.Findings, err = a.Doctor(ctx, admin.Thresholds{}); err != nil {
+		return c, err
+	}
+	snapshot, err := b.Snapshot(ctx)
+	if err != nil || snapshot.Quarantined == 0 {
+		return c, err
+	}
+	for _, source := range snapshot.Sources {
+		if storage.CheckName("source", source.Name) != nil {
+			continue
+		}
+		first, err := a.ListQuarantine(ctx, admin.QuarantineQuery{Source: source.Name, Limit: 1})
+		if err != nil {
+			return c, err
+		}
+		if len(first) > 0 {
+			c.Quarantining = append(c.Quarantining, source.Name)
+		}
+	}
+	return c, nil
+}
+
+// Failures returns the failure groups of a route, or of all if the name is empty.
+func (b *Backend) Failures(ctx context.Context, route string) ([]admin.FailureGroup, error) {
+	if route != "" {
+		snapshot, err := b.Snapshot(ctx)
+		if err == nil {
+			_, err = snapshot.Route(route)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	all, err := b.failures.get(ctx)
+	return slices.DeleteFunc(slices.Clone(all), func(g admin.FailureGroup) bool { return route != "" && g.Route != route }), err
+}
+
+// Hook finds one of the hooks that the console was given.
+func (b *Backend) Hook(name string) (callback.Hook, bool) {
+	i := slices.IndexFunc(b.Hooks, func(hook callback.Hook) bool { return hook.Name == name })
+	if i < 0 {
+		return callback.Hook{}, false
+	}
+	return b.Hooks[i], true
+}

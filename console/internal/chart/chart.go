@@ -1,0 +1,118 @@
+// Package chart lays out time series for a template to draw as SVG.
+package chart
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+// The size of the drawing, which the page stretches.
+const width, height = 1000, 100
+
+// Point is a value at a time.
+type Point struct {
+	At    time.Time
+	Value float64
+}
+
+// Series is the points of one line, oldest first.
+type Series struct {
+	Name   string
+	Colour int
+	Points []Point
+}
+
+// Line is a series that is ready to draw.
+type Line struct {
+	Name   string
+	Colour int
+	// Path and Area are SVG path data.
+	Path, Area string
+	Last, Peak float64
+}
+
+// Chart is lines on one scale.
+type Chart struct {
+	Top, Middle float64
+	Window      time.Duration
+	Lines       []Line
+	// Drawn is false until there are two points to join.
+	Drawn bool
+}
+
+// Frame is the time that a chart covers. A line breaks where points are over Gap apart.
+type Frame struct {
+	End         time.Time
+	Window, Gap time.Duration
+}
+
+// Draw scales the series to fit.
+func (f Frame) Draw(all ...Series) Chart {
+	c := Chart{Window: f.Window, Lines: make([]Line, len(all))}
+	most := 0.0
+	for i, series := range all {
+		line := Line{Name: series.Name, Colour: series.Colour}
+		for _, p := range series.Points {
+			line.Last, line.Peak = p.Value, max(line.Peak, p.Value)
+		}
+		c.Lines[i], most = line, max(most, line.Peak)
+	}
+	c.Top = roundUp(most)
+	c.Middle = c.Top / 2
+	for i, series := range all {
+		for _, run := range f.runs(series.Points) {
+			path, left := f.trace(run, c.Top)
+			c.Lines[i].Path += path
+			c.Lines[i].Area += fmt.Sprintf("%sV%dH%.1fZ", path, height, left)
+			c.Drawn = true
+		}
+	}
+	return c
+}
+
+// runs splits points at the gaps, and leaves out those that stand alone.
+func (f Frame) runs(points []Point) (runs [][]Point) {
+	start := 0
+	for i := 1; i <= len(points); i++ {
+		if i == len(points) || points[i].At.Sub(points[i-1].At) > f.Gap {
+			if i-start > 1 {
+				runs = append(runs, points[start:i])
+			}
+			start = i
+		}
+	}
+	return runs
+}
+
+// trace keeps the highest of the points that fall close together, so no spike is lost.
+func (f Frame) trace(run []Point, top float64) (path string, left float64) {
+	const columns = 150
+	column := func(p Point) time.Time { return p.At.Truncate(f.Window / columns) }
+	var out strings.Builder
+	value := 0.0
+	for i, p := range run {
+		if value = max(value, p.Value); i > 0 && i < len(run)-1 && column(p).Equal(column(run[i+1])) {
+			continue
+		}
+		x, command := width*(1-f.End.Sub(p.At).Seconds()/f.Window.Seconds()), 'L'
+		if i == 0 {
+			left, command = x, 'M'
+		}
+		fmt.Fprintf(&out, "%c%.1f %.1f", command, x, height*(1-value/top))
+		value = 0
+	}
+	return out.String(), left
+}
+
+// roundUp returns a round number, with a whole half, that is at least n.
+func roundUp(n float64) float64 {
+	scale := math.Pow(10, math.Floor(math.Log10(max(n, 1))))
+	for _, step := range []float64{2, 4, 6, 8} {
+		if n <= step*scale {
+			return step * scale
+		}
+	}
+	return 10 * scale
+}

@@ -1,0 +1,140 @@
+// Package form reads the parameters of a request, and writes them into links.
+package form
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+// Form reads values by name, and keeps the first mistake for [Form.Err].
+type Form struct {
+	values url.Values
+	read   map[string]bool
+	err    error
+}
+
+// Parse reads a query string or the body of a form.
+func Parse(query string) *Form {
+	values, err := url.ParseQuery(query)
+	f := &Form{values: values, read: map[string]bool{}}
+	if err != nil {
+		f.fail("the parameters are malformed: %v", err)
+	}
+	return f
+}
+
+// Invalid returns an error that blames the request.
+func Invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", admin.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+func (f *Form) fail(format string, args ...any) { f.err = cmp.Or(f.err, Invalid(format, args...)) }
+
+// Err returns the first mistake in the values that have been read.
+func (f *Form) Err() error { return f.err }
+
+// Done is [Form.Err], but also refuses a parameter that has not been read, since a
+// misspelt filter would otherwise select too much.
+func (f *Form) Done() error {
+	for _, name := range slices.Sorted(maps.Keys(f.values)) {
+		if !f.read[name] {
+			f.fail("there is no parameter %.40q", name)
+		}
+	}
+	return f.err
+}
+
+// Text returns a value exactly as it came.
+func (f *Form) Text(name string) string {
+	if f.read[name] = true; len(f.values[name]) > 1 {
+		f.fail("%s is given more than once", name)
+	}
+	return f.values.Get(name)
+}
+
+func (f *Form) word(name string) string { return strings.TrimSpace(f.Text(name)) }
+
+// Source returns the name of a source or hook, or nothing.
+func (f *Form) Source() string {
+	name := f.word("source")
+	if err := storage.CheckName("source", name); name != "" && err != nil {
+		f.fail("%v", err)
+	}
+	return name
+}
+
+// Int returns a whole number from zero to most. It is zero if absent.
+func (f *Form) Int(name string, most int64) int64 {
+	text := cmp.Or(f.word(name), "0")
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 0 || n > most {
+		f.fail("%s is %.40q; it must be a whole number from 0 to %d", name, text, most)
+		return 0
+	}
+	return n
+}
+
+// Number is [Form.Int] without a limit.
+func (f *Form) Number(name string) int64 { return f.Int(name, math.MaxInt64) }
+
+// Bool is false if absent.
+func (f *Form) Bool(name string) bool {
+	text := cmp.Or(f.word(name), "false")
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		f.fail("%s is %.40q; it must be true or false", name, text)
+	}
+	return value
+}
+
+// Selection reads the fields that pick messages.
+func (f *Form) Selection() admin.Selection {
+	return admin.Selection{
+		Route: f.word("route"), State: admin.State(strings.ToLower(f.word("state"))), Error: f.Text("error"),
+		ID: f.Text("id"), Key: f.Text("key"), Topic: f.Text("topic"), Source: f.word("source"),
+		Since: f.Time("since"), Until: f.Time("until"),
+	}
+}
+
+// Request reads a bulk operation, without who asks for it.
+func (f *Form) Request() admin.Request {
+	text := cmp.Or(f.word("rate"), "0")
+	rate, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		f.fail("rate is %.40q; it must be a number of messages a second", text)
+	}
+	return admin.Request{Kind: admin.Kind(f.word("kind")), Selection: f.Selection(), All: f.Bool("all"), Reapply: f.Bool("reapply"), Rate: rate}
+}
+
+// Encode writes a request as [Form.Request] reads it.
+func Encode(r admin.Request) url.Values {
+	values := url.Values{}
+	for name, value := range map[string]string{
+		"kind": string(r.Kind), "route": r.Route, "state": string(r.State), "error": r.Error, "id": r.ID, "key": r.Key,
+		"topic": r.Topic, "source": r.Source, "since": instant(r.Since), "until": instant(r.Until),
+		"all": strconv.FormatBool(r.All), "reapply": strconv.FormatBool(r.Reapply), "rate": strconv.FormatFloat(r.Rate, 'f', -1, 64),
+	} {
+		unset := value == "" || (name == "all" || name == "reapply") && value == "false" || name == "rate" && value == "0"
+		if !unset {
+			values.Set(name, value)
+		}
+	}
+	return values
+}
+
+func instant(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}

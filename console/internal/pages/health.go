@@ -1,0 +1,75 @@
+package pages
+
+import (
+	"slices"
+
+	"github.com/waybill/waybill/admin"
+)
+
+// behindSeconds is the age of an undelivered message from which a route is behind.
+const behindSeconds = 60
+
+// health is a state in a word or two. Its Tone is good, warn, bad, busy or idle.
+type health struct{ Tone, Label string }
+
+func routeHealth(r admin.RouteStatus) health {
+	switch {
+	case r.Owner == "":
+		return health{"bad", "Not running"}
+	case r.Paused:
+		return health{"idle", "Paused"}
+	case r.Down:
+		return health{"bad", "Destination down"}
+	case r.Dead > 0:
+		return health{"bad", "Dead messages"}
+	case r.Retrying > 0:
+		return health{"warn", "Retrying"}
+	case r.OldestAgeSeconds >= behindSeconds:
+		return health{"warn", "Behind"}
+	}
+	return health{"good", "Healthy"}
+}
+
+func sourceHealth(s admin.SourceStatus, quarantining []string) health {
+	switch {
+	case s.Leased && s.Owner == "":
+		return health{"bad", "Not being read"}
+	case slices.Contains(quarantining, s.Name):
+		return health{"warn", "Quarantine"}
+	case s.Leased:
+		return health{"good", "Reading"}
+	}
+	// The database cannot tell whether anyone is listening for a hook.
+	return health{"good", "No refusals"}
+}
+
+func progressOf(o admin.Operation) health {
+	switch {
+	case o.Stopped:
+		return health{"warn", "Stopped"}
+	case o.FinishedAt.IsZero():
+		return health{"busy", "Under way"}
+	}
+	return health{"good", "Done"}
+}
+
+// finding is one of the doctor's, with the page where it can be dealt with.
+type finding struct {
+	admin.Finding
+	Link, LinkText string
+}
+
+func findingOf(f admin.Finding) finding {
+	switch f.Check {
+	case "dead", "retrying", "blocked-key":
+		return finding{f, link("failures", "route", f.Route), "See failures"}
+	case "quarantine":
+		return finding{f, "quarantine", "Open quarantine"}
+	case "operation-under-way":
+		return finding{f, "audit", "See progress"}
+	}
+	if f.Route != "" {
+		return finding{f, link("route", "name", f.Route), "Open route"}
+	}
+	return finding{Finding: f}
+}

@@ -1,0 +1,163 @@
+package pages
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/console/internal/backend"
+	"github.com/waybill/waybill/console/internal/form"
+)
+
+var searchableStates = []admin.State{admin.Pending, admin.Sent, admin.Retrying, admin.Waiting, admin.Dead, admin.Discarded, admin.Scheduled}
+
+type messagesView struct {
+	frame
+	Form     *form.Form
+	States   []admin.State
+	Mistake  string
+	Filtered bool
+	Messages []admin.Message
+	// The rest are links, and empty where they do not apply.
+	Newest, Older, Retry, Discard, Replay string
+}
+
+func (v *visit) search(query admin.Query) (admin.Page, error) {
+	return read(v, func(ctx context.Context, a *admin.Admin) (admin.Page, error) { return a.List(ctx, query) })
+}
+
+func (v *visit) messages() (err error) {
+	view := messagesView{Form: v.query, States: searchableStates}
+	if view.frame, err = v.frame("messages", "Messages"); err != nil {
+		return err
+	}
+	query := admin.Query{Selection: v.query.Selection(), Page: v.query.Text("page")}
+	page, err := v.search(query)
+	var status int
+	if status, view.Mistake, err = mistake(err); err != nil {
+		return err
+	}
+	s := query.Selection
+	view.Messages, view.Filtered = page.Messages, s != admin.Selection{}
+	view.Newest, view.Older = v.pageLinks("messages", "page", page.Next)
+	if s.Route != "" && len(page.Messages) > 0 && !view.ReadOnly {
+		if s.State == admin.Dead || s.State == admin.Retrying {
+			view.Retry = requestLink("confirm", admin.Request{Kind: admin.Retry, Selection: s})
+			view.Discard = requestLink("confirm", admin.Request{Kind: admin.Discard, Selection: s})
+		} else if s.State == "" && s.Error == "" {
+			view.Replay = requestLink("replay", admin.Request{Selection: s})
+		}
+	}
+	return render(v, status, "messages", view)
+}
+
+// pageLinks returns the links to the first and the next page of the same list.
+func (v *visit) pageLinks(page, parameter, next string) (firstLink, nextLink string) {
+	values := v.r.URL.Query()
+	if values.Has(parameter) {
+		values.Del(parameter)
+		firstLink = page + "?" + values.Encode()
+	}
+	if next != "" {
+		values.Set(parameter, next)
+		nextLink = page + "?" + values.Encode()
+	}
+	return firstLink, nextLink
+}
+
+// find takes text for an id, else for a key, else for a topic.
+func (v *visit) find() error {
+	typed := v.query.Text("q")
+	trimmed := strings.TrimSpace(typed)
+	if trimmed == "" {
+		return v.redirect("messages")
+	}
+	for _, text := range slices.Compact([]string{typed, trimmed}) {
+		for _, guess := range []struct {
+			admin.Selection
+			link string
+		}{{admin.Selection{ID: text}, link("message", "id", text)}, {admin.Selection{Key: text}, link("key", "key", text)}} {
+			page, err := v.search(admin.Query{Selection: guess.Selection, Limit: 1})
+			if err != nil {
+				return err
+			}
+			if len(page.Messages) > 0 {
+				return v.redirect(guess.link)
+			}
+		}
+	}
+	return v.redirect(link("messages", "topic", trimmed))
+}
+
+type messageView struct {
+	frame
+	Message admin.Message
+	Preview preview
+	// Others share the id: they are replayed copies, or from other sources.
+	Others []admin.Message
+}
+
+func (v *visit) message() (err error) {
+	id, position := v.query.Text("id"), v.query.Number("position")
+	var view messageView
+	if view.frame, err = v.frame("messages", "Message "+visible(id)); err != nil {
+		return err
+	}
+	msgs, err := read(v, func(ctx context.Context, a *admin.Admin) ([]admin.Message, error) {
+		return a.Show(ctx, id, backend.PreviewBytes+1)
+	})
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(msgs, func(msg admin.Message) bool { return position > 0 && msg.Position == position })
+	if i < 0 {
+		i = max(slices.IndexFunc(msgs, func(msg admin.Message) bool { return msg.Replay == 0 }), 0)
+	}
+	view.Message, view.Preview = msgs[i], previewOf(msgs[i].Payload)
+	view.Others = slices.Delete(msgs, i, i+1)
+	view.Live = unsettled(view.Message) || slices.ContainsFunc(view.Others, unsettled)
+	return render(v, http.StatusOK, "message", view)
+}
+
+func unsettled(msg admin.Message) bool {
+	return msg.Position == 0 || slices.ContainsFunc(msg.Deliveries, func(d admin.Delivery) bool {
+		return d.State != admin.Sent && d.State != admin.Unknown && d.State != admin.Discarded
+	})
+}
+
+func (v *visit) payload() error {
+	id, position := v.query.Text("id"), v.query.Number("position")
+	payload, err := read(v, func(ctx context.Context, a *admin.Admin) ([]byte, error) { return a.Payload(ctx, id, position) })
+	if err == nil {
+		backend.Download(v.w, payload)
+	}
+	return err
+}
+
+type keyView struct {
+	frame
+	Key string
+	// Messages are oldest first, as they are delivered.
+	Messages      []admin.Message
+	Newest, Older string
+}
+
+func (v *visit) key() (err error) {
+	view := keyView{Key: v.query.Text("key")}
+	if view.Key == "" {
+		return form.Invalid("the key is empty")
+	}
+	if view.frame, err = v.frame("messages", "Key "+visible(view.Key)); err != nil {
+		return err
+	}
+	page, err := v.search(admin.Query{Selection: admin.Selection{Key: view.Key}, Page: v.query.Text("page")})
+	if err != nil {
+		return err
+	}
+	slices.Reverse(page.Messages)
+	view.Messages, view.Live = page.Messages, true
+	view.Newest, view.Older = v.pageLinks("key", "page", page.Next)
+	return render(v, http.StatusOK, "key", view)
+}

@@ -1,0 +1,141 @@
+package pages
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/console/internal/backend"
+	"github.com/waybill/waybill/console/internal/chart"
+)
+
+// colours is how many the style sheet has for lines, and so the most that a chart shows.
+const colours = 8
+
+type sourceView struct {
+	admin.SourceStatus
+	Health health
+}
+
+type routeView struct {
+	admin.RouteStatus
+	backend.RouteSample
+	// Lag is that of the charts, which counts held messages too.
+	Lag    int64
+	Health health
+	Colour int
+}
+
+type dashboard struct {
+	frame
+	Now             backend.Sample
+	Sources         []sourceView
+	Routes          []routeView
+	Throughput, Lag chart.Chart
+	// Uncharted counts the routes that the charts leave out.
+	Uncharted int64
+	Findings  []finding
+	Problems  int64
+	// DoctorError does not fail the page, whose other parts may show the cause.
+	DoctorError string
+}
+
+// dashboard describes one route, or all of them if the name is empty.
+func (v *visit) dashboard(title, only string) (d dashboard, err error) {
+	if d.frame, err = v.frame("overview", title); err != nil {
+		return d, err
+	}
+	d.Live, d.Now = true, d.Snapshot.History[len(d.Snapshot.History)-1]
+	checkup, err := v.backend.Checkup(v.r.Context())
+	if err != nil {
+		_, d.DoctorError = backend.Explain(err)
+	}
+	for _, f := range checkup.Findings {
+		if only == "" || f.Route == only {
+			d.Findings = append(d.Findings, findingOf(f))
+		}
+		if f.Severity == admin.Problem {
+			d.Problems++
+		}
+	}
+	for _, source := range d.Snapshot.Sources {
+		d.Sources = append(d.Sources, sourceView{source, sourceHealth(source, checkup.Quarantining)})
+	}
+	for i, route := range d.Snapshot.Routes {
+		if only == "" || route.Name == only {
+			d.Routes = append(d.Routes, routeView{route, d.Now.Routes[route.Name], route.Owed() - route.Dead, routeHealth(route), i % colours})
+		}
+	}
+	d.draw()
+	return d, nil
+}
+
+// Troubled counts the routes that need attention. It is fresher than the findings.
+func (d dashboard) Troubled() (n int64) {
+	for _, route := range d.Routes {
+		if route.Health.Tone == "bad" {
+			n++
+		}
+	}
+	return n
+}
+
+func (d *dashboard) draw() {
+	history := d.Snapshot.History
+	area := chart.Frame{End: d.Now.At, Window: backend.HistoryLength, Gap: backend.Gap}
+	for _, shorter := range []time.Duration{10 * time.Minute, 4 * time.Minute, 2 * time.Minute, time.Minute} {
+		if d.Now.At.Sub(history[0].At) <= shorter {
+			area.Window = shorter
+		}
+	}
+	charted := slices.Clone(d.Routes)
+	if len(charted) > colours {
+		slices.SortStableFunc(charted, func(a, b routeView) int {
+			return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(b.Delivered, a.Delivered))
+		})
+		charted, d.Uncharted = charted[:colours], int64(len(charted)-colours)
+		for i := range d.Routes {
+			d.Routes[i].Colour = slices.IndexFunc(charted, func(r routeView) bool { return r.Name == d.Routes[i].Name })
+		}
+	}
+	var rates, lags []chart.Series
+	for _, route := range d.Routes {
+		if route.Colour < 0 {
+			continue
+		}
+		rate := chart.Series{Name: route.Name, Colour: route.Colour}
+		lag := rate
+		for _, sample := range history {
+			if point, known := sample.Routes[route.Name]; known {
+				lag.Points = append(lag.Points, chart.Point{At: sample.At, Value: float64(point.Lag)})
+				if sample.Rated {
+					rate.Points = append(rate.Points, chart.Point{At: sample.At, Value: point.Rate})
+				}
+			}
+		}
+		rates, lags = append(rates, rate), append(lags, lag)
+	}
+	d.Throughput, d.Lag = area.Draw(rates...), area.Draw(lags...)
+}
+
+func (v *visit) overview() error {
+	d, err := v.dashboard("Overview", "")
+	if err != nil {
+		return err
+	}
+	return render(v, http.StatusOK, "overview", d)
+}
+
+func (v *visit) route() error {
+	name := v.query.Text("name")
+	d, err := v.dashboard("Route "+name, name)
+	if err != nil {
+		return err
+	}
+	if _, err := d.Snapshot.Route(name); err != nil {
+		return err
+	}
+	return render(v, http.StatusOK, "route", d)
+}

@@ -1,0 +1,87 @@
+package pages
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/waybill/waybill/console/internal/backend"
+)
+
+const (
+	hexBytes = 2 << 10
+	// mostPieces bounds the elements that colouring adds to a page.
+	mostPieces = 4000
+	// deepest bounds indentation, which grows with the square of the depth.
+	deepest = 32
+)
+
+// preview is the start of a payload, made readable.
+type preview struct {
+	Format string
+	Pieces []piece
+	// Shown is how many bytes the preview covers, if that is not all of them.
+	Shown int64
+}
+
+type piece struct{ Class, Text string }
+
+// previewOf takes at least one byte more than is shown, to know whether there is more.
+func previewOf(payload []byte) preview {
+	start := payload[:min(len(payload), backend.PreviewBytes)]
+	for back := 1; back < utf8.UTFMax && len(start) < len(payload) && !utf8.RuneStart(payload[len(start)]); back++ {
+		start = start[:len(start)-1]
+	}
+	var p preview
+	text := bytes.TrimPrefix(start, []byte("\uFEFF"))
+	switch {
+	case len(start) == 0:
+	case !utf8.Valid(start) || bytes.IndexByte(start, 0) >= 0:
+		start = start[:min(len(start), hexBytes)]
+		p = preview{Format: "binary", Pieces: []piece{{Text: hex.Dump(start)}}}
+	case len(start) == len(payload) && json.Valid(text) && depth(text) <= deepest:
+		var indented bytes.Buffer
+		_ = json.Indent(&indented, bytes.TrimSpace(text), "", "  ") // It is valid.
+		p = preview{Format: "JSON", Pieces: colour(spellOut(indented.String(), "\n"))}
+	default:
+		p = preview{Format: "text", Pieces: []piece{{Text: spellOut(string(text), "\r\n\t")}}}
+	}
+	if len(start) < len(payload) {
+		p.Shown = int64(len(start))
+	}
+	return p
+}
+
+func depth(validJSON []byte) (most int) {
+	decoder, now := json.NewDecoder(bytes.NewReader(validJSON)), 0
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		switch token {
+		case json.Delim('['), json.Delim('{'):
+			now++
+		case json.Delim(']'), json.Delim('}'):
+			now--
+		}
+		most = max(most, now)
+	}
+	return most
+}
+
+var jsonValue = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[-\w.+]+`)
+
+func colour(text string) (pieces []piece) {
+	done := 0
+	for _, at := range jsonValue.FindAllStringIndex(text, mostPieces) {
+		class := "literal"
+		if strings.HasPrefix(text[at[1]:], ":") {
+			class = "name"
+		} else if text[at[0]] == '"' {
+			class = "string"
+		}
+		pieces, done = append(pieces, piece{Text: text[done:at[0]]}, piece{class, text[at[0]:at[1]]}), at[1]
+	}
+	return append(pieces, piece{Text: text[done:]})
+}

@@ -1,0 +1,135 @@
+package pages
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/waybill/waybill/console/internal/access"
+	"github.com/waybill/waybill/console/internal/backend"
+)
+
+//go:embed templates assets
+var files embed.FS
+
+// templates holds each page, by name, together with the layout and the shared parts.
+var templates = sync.OnceValue(func() map[string]*template.Template {
+	base := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/shared/*.html"))
+	names, _ := fs.Glob(files, "templates/*.html") // The pattern is valid.
+	all := map[string]*template.Template{}
+	for _, name := range names {
+		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(base.Clone()).ParseFS(files, name))
+	}
+	return all
+})
+
+// frame is what the layout shows around a page.
+type frame struct {
+	access.User
+	// Tab is the part of the navigation that the page belongs to.
+	Tab, Title string
+	// Live asks the script to keep the page up to date.
+	Live       bool
+	CanSignOut bool
+	// Snapshot is zero on a page that reports an error.
+	Snapshot backend.Snapshot
+}
+
+func (v *visit) frame(tab, title string) (frame, error) {
+	snapshot, err := v.backend.Snapshot(v.r.Context())
+	return frame{User: v.user, Tab: tab, Title: title, CanSignOut: v.gate.Sessions != nil, Snapshot: snapshot}, err
+}
+
+// Dead counts the dead messages of every route.
+func (f frame) Dead() (total int64) {
+	for _, route := range f.Snapshot.Routes {
+		total += route.Dead
+	}
+	return total
+}
+
+func render[View any](v *visit, status int, name string, view View) error {
+	var page bytes.Buffer
+	if err := templates()[name].ExecuteTemplate(&page, "layout", view); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = page.WriteTo(v.w) // The client has gone.
+	return nil
+}
+
+type errorView struct {
+	frame
+	Text string
+}
+
+var errorTitles = map[int]string{
+	http.StatusForbidden:          "Not allowed",
+	http.StatusNotFound:           "Not found",
+	http.StatusServiceUnavailable: "The database is not answering",
+}
+
+func (v *visit) fail(err error) {
+	status, text := backend.Explain(err)
+	if status == http.StatusUnauthorized {
+		err = v.askToSignIn(signInView{Next: v.here()})
+	} else {
+		view := errorView{frame{User: v.user, Title: "That cannot be done", CanSignOut: v.gate.Sessions != nil}, text}
+		if title, known := errorTitles[status]; known {
+			view.Title = title
+		}
+		view.Live = status == http.StatusServiceUnavailable && v.r.Method == http.MethodGet
+		err = render(v, status, "error", view)
+	}
+	if err != nil {
+		http.Error(v.w, text, status)
+	}
+}
+
+// mistake returns the words for an error in what was typed, which the form then shows.
+// Any other error is passed on.
+func mistake(err error) (status int, text string, _ error) {
+	if err == nil {
+		return http.StatusOK, "", nil
+	}
+	if status, text = backend.Explain(err); status == http.StatusServiceUnavailable {
+		return 0, "", err
+	}
+	return status, text, nil
+}
+
+var assetTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
+
+// serveAsset admits anyone, because the sign-in page needs the assets too.
+func serveAsset(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("name")
+	content, err := files.ReadFile("assets/" + name)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	if r.URL.RawQuery == assetVersion() {
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
+	w.Header().Set("Content-Type", assetTypes[path.Ext(name)])
+	_, _ = w.Write(content) // The client has gone.
+}
+
+// assetVersion changes with any asset, so browsers may keep them for ever.
+var assetVersion = sync.OnceValue(func() string {
+	digest := sha256.New()
+	names, _ := fs.Glob(files, "assets/*") // The pattern is valid.
+	for _, name := range names {
+		content, _ := files.ReadFile(name) // It has just been listed.
+		digest.Write(content)
+	}
+	return fmt.Sprintf("%.6x", digest.Sum(nil))
+})
