@@ -14,7 +14,7 @@ type erasure struct {
 }
 
 func (e *erasure) plan(ctx context.Context, q Querier) error {
-	selected := e.Selection.condition(e.db.driver)
+	selected := e.condition(e.db.driver)
 	_, err := ScanOne(ctx, q, Q(`
 		SELECT (SELECT count(*) FROM waybill_outbox AS l WHERE ?) + (SELECT count(*) FROM waybill_scheduled AS l WHERE ? AND replay IS NULL)
 			+ (SELECT count(*) FROM waybill_log AS l WHERE ? AND replay IS NULL AND NOT erased)`,
@@ -48,7 +48,7 @@ func (e *erasure) quarantined(ctx context.Context, q Querier) (numbers []int64, 
 }
 
 func (e *erasure) step(ctx context.Context, tx Querier, limit int, now int64) (int64, error) {
-	before, selected := e.Done, e.Selection.condition(e.db.driver)
+	before, selected := e.Done, e.condition(e.db.driver)
 	if e.Left.Through == math.MaxInt64 {
 		if err := e.deleteUnlogged(ctx, tx); err != nil {
 			return 0, err
@@ -102,7 +102,7 @@ func (e *erasure) deleteCopies(ctx context.Context, tx Querier, wanted SQL) erro
 	if err := lockHead(ctx, tx); err != nil {
 		return err
 	}
-	_, err := e.db.driver.Delete(ctx, tx, "waybill_scheduled", "n", Q(`? AND replay IS NOT NULL`, e.Selection.condition(e.db.driver)))
+	_, err := e.db.driver.Delete(ctx, tx, "waybill_scheduled", "n", Q(`? AND replay IS NOT NULL`, e.condition(e.db.driver)))
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,9 @@ func readOperations(ctx context.Context, q Querier, where SQL) ([]Operation, err
 		func(o *Operation) []any {
 			return []any{
 				&o.Number, (*string)(&o.Kind), &o.Actor, &o.Reason,
-				jsonColumn[Request]{&o.Request}, jsonColumn[Progress]{&o.Progress}, &o.StartedAt, &o.FinishedAt,
+				jsonColumn[Request]{&o.Request},
+				jsonColumn[Progress]{&o.Progress},
+				&o.StartedAt, &o.FinishedAt,
 			}
 		})
 }

@@ -22,7 +22,7 @@ func (r *redrive) holds(failedBy SQL) SQL {
 		FROM waybill_holds AS h LEFT JOIN waybill_log AS l ON l.position = h.position
 		WHERE h.route = ? AND ? AND NOT h.discarded AND coalesce(h.failed_at <= ?, true) AND ? AND ? AND ?`,
 		r.route.Name, r.Left.condition("h.position"), failedBy, failed,
-		holdCondition(r.db.driver, r.State, r.Error), r.Selection.condition(r.db.driver))
+		holdCondition(r.db.driver, r.State, r.Error), r.condition(r.db.driver))
 }
 
 func (r *redrive) plan(ctx context.Context, q Querier) (err error) {

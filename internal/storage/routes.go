@@ -75,7 +75,9 @@ func (db *DB) readRoutes(ctx context.Context, q Querier, where SQL) ([]Route, er
 		FROM waybill_routes AS r WHERE ? ORDER BY name`, db.timedHolds(Q(`r.name`)), db.driver.Now(), where),
 		func(r *Route) []any {
 			return []any{
-				&r.Name, &r.ID, &r.Filter.Source, jsonColumn[[]string]{&r.Filter.Topics}, &r.Revision, &r.Paused,
+				&r.Name, &r.ID, &r.Filter.Source,
+				jsonColumn[[]string]{&r.Filter.Topics},
+				&r.Revision, &r.Paused,
 				&r.Cursor, &r.BeganAfter, &r.RevisedAfter, &r.Edits, &r.Probing, &r.Step, &r.Delivered, &r.LastError, &r.HoldsDue,
 			}
 		})

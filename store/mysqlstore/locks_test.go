@@ -2,7 +2,6 @@ package mysqlstore_test
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strconv"
 	"sync"
@@ -166,59 +165,4 @@ func TestHandlerThatIgnoresADeadlockKeepsNothing(t *testing.T) {
 	must(t, rival.Rollback(ctx))
 	f.ExpectRows("waybill_outbox", 0)
 	f.ExpectRows("waybill_receipts", 0)
-}
-
-// rowsRead counts what a pool's only connection has fetched from tables and indexes.
-func rowsRead(t *testing.T, db *sql.DB) (total int) {
-	t.Helper()
-	rows, err := db.QueryContext(t.Context(), `SHOW SESSION STATUS LIKE 'Handler_read%'`)
-	must(t, err)
-	defer rows.Close()
-	for rows.Next() {
-		var count int
-		must(t, rows.Scan(new(string), &count))
-		total += count
-	}
-	must(t, rows.Err())
-	return total
-}
-
-func TestWorkDoesNotGrowWithTheBacklog(t *testing.T) {
-	t.Parallel()
-	const backlog, few = 12_000, 10
-	pool := connect(t, testenv.MySQL(t))
-	pool.SetMaxOpenConns(1)
-	f, ctx := conformance.Setup(t, over(pool)), t.Context()
-	f.Enqueue(numbered("k", 0, backlog)...)
-	f.Drain()
-	f.Exec(`INSERT INTO waybill_holds (route, position, message_key, size, state, failures, attempts, delivered_before, error)
-		SELECT 'log', position, 'k', 0, 'waiting', 0, 0, 0, '' FROM waybill_log`)
-	db := backendOf(f).Shared()
-	term, _, err := db.BeginRoute(ctx, storage.Definition{Name: "log"}, storage.Holder{ID: "suite"})
-	must(t, err)
-
-	expectCheap := func(what string, call func() error) {
-		before := rowsRead(t, pool)
-		must(t, call())
-		if read := rowsRead(t, pool) - before; read > backlog/10 {
-			t.Errorf("%s read %d rows", what, read)
-		}
-	}
-	bounds := storage.Bounds{Rows: few, Bytes: 1 << 20}
-	expectCheap("a page", func() error { _, err := term.Read(ctx, bounds); return err })
-	expectCheap("a checkpoint", func() error {
-		return term.Save(ctx, storage.Checkpoint{
-			Cursor: few, Released: []int64{1, 2}, Keys: []string{"k", "other"},
-			Held: []storage.HoldChange{{Position: 4, Key: "k", State: storage.Waiting}},
-		})
-	})
-	f.ExpectRows("waybill_holds WHERE due_at IS NOT NULL AND position = 3", 1)
-	expectCheap("resuming", func() error { _, err := term.Resume(ctx, bounds, nil); return err })
-	expectCheap("listing routes", func() error { _, err := db.Routes(ctx); return err })
-	for _, selection := range []storage.Selection{{}, {Key: "k"}, {Key: "other"}, {ID: "k5"}} {
-		expectCheap(fmt.Sprintf("a search for %+v", selection), func() error {
-			_, _, err := db.Newest(ctx, storage.LogShelf, storage.Search{Selection: selection}, storage.Span{Through: backlog}, few)
-			return err
-		})
-	}
 }

@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS waybill_outbox (
     size          BIGINT AS (coalesce(length(payload), length(payload_bytes), 0) + coalesce(length(headers), 0)) STORED,
     created_micros BIGINT NOT NULL DEFAULT (
         timestampdiff(MICROSECOND, '1970-01-01', left(replace(created_at, 'Z', ''), 26))),
-    deliver_clock DATETIME(6) DEFAULT (CASE WHEN deliver_at IS NULL THEN NULL
+    deliver_clock DATETIME(6) DEFAULT (CASE WHEN deliver_at IS NULL OR length(deliver_at) > 48 OR deliver_at REGEXP '[[:cntrl:]]' THEN NULL
         WHEN deliver_at REGEXP '^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?(Z|[+-][01][0-9]:[0-5][0-9])?)?$'
         THEN left(regexp_substr(deliver_at, '^.{10}(.[0-9:.]+)?'), 26) END),
     -- Seconds east of UTC. Where the server has no rules for the date, today's apply.
