@@ -73,6 +73,7 @@ func (s *settings) loadWhere(wanted func(key string) bool) (c config.Config, err
 	c.DB, c.Schema, c.Spool = cmp.Or(s.flags.DB, c.DB), cmp.Or(s.flags.Schema, c.Schema), cmp.Or(s.flags.Spool, c.Spool)
 	c.Listen, c.Admin, c.Grace = cmp.Or(s.flags.Listen, c.Listen), cmp.Or(s.flags.Admin, c.Admin), cmp.Or(s.flags.Grace, c.Grace)
 	c.KeepMessages, c.KeepReceipts = cmp.Or(s.flags.KeepMessages, c.KeepMessages), cmp.Or(s.flags.KeepReceipts, c.KeepReceipts)
+	c.AdminReadOnly = c.AdminReadOnly || s.flags.AdminReadOnly
 	if !s.given("db") {
 		c.DB = cmp.Or(c.DB, os.Getenv("WAYBILL_DB"))
 	}

@@ -26,6 +26,9 @@ type Config struct {
 	Hooks         []callback.Hook
 	Sources       []Source
 	Routes        []route.Definition
+	// AdminToken guards the console, the API and the metrics.
+	AdminToken    string
+	AdminReadOnly bool
 	// KeepMessages and KeepReceipts leave the stored periods alone if they are zero.
 	KeepMessages, KeepReceipts time.Duration
 	// Warnings are what is allowed, but is more often a mistake.
@@ -92,11 +95,13 @@ func (c *Config) keys(routeDefaults route.Definition) keys {
 			"read_timeout":  parsed(setting.Period(&c.Limits.ReadTimeout, time.Hour)),
 			"store_timeout": parsed(setting.Period(&c.Limits.StoreTimeout, time.Hour)),
 		}),
-		"keep_messages": parsed(setting.Period(&c.KeepMessages, setting.Century)),
-		"keep_receipts": parsed(setting.Period(&c.KeepReceipts, setting.Century)),
-		"hooks":         named("hook", func(name string, v value) { c.Hooks = append(c.Hooks, readHook(name, v)) }),
-		"sources":       named("source", func(name string, v value) { c.Sources = append(c.Sources, readSource(name, v)) }),
-		"routes":        named("route", func(name string, v value) { c.Routes = append(c.Routes, readRoute(name, v, routeDefaults)) }),
+		"admin_token":     checked(c.setAdminToken),
+		"admin_read_only": parsed(setting.Switch(&c.AdminReadOnly)),
+		"keep_messages":   parsed(setting.Period(&c.KeepMessages, setting.Century)),
+		"keep_receipts":   parsed(setting.Period(&c.KeepReceipts, setting.Century)),
+		"hooks":           named("hook", func(name string, v value) { c.Hooks = append(c.Hooks, readHook(name, v)) }),
+		"sources":         named("source", func(name string, v value) { c.Sources = append(c.Sources, readSource(name, v)) }),
+		"routes":          named("route", func(name string, v value) { c.Routes = append(c.Routes, readRoute(name, v, routeDefaults)) }),
 	}
 }
 

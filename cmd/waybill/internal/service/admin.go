@@ -8,38 +8,76 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/console"
 )
 
 const defaultAdminAddr = "127.0.0.1:8481"
 
-// serveAdmin answers /healthz, /readyz and /metrics until stop is called. A chosen address must be free,
-// but a second relay on the host may do without the fallback.
-func serveAdmin(chosen, fallback string, telemetry *telemetry, logger *slog.Logger) (stop func(), err error) {
-	if chosen == setting.Off {
+// serveAdmin answers on the admin address until stop is called. A chosen address must
+// be free, but a second relay on the host may do without the fallback.
+func (s Service) serveAdmin(fallback string, store *lateStore, telemetry *telemetry) (stop func(), err error) {
+	if s.Admin == setting.Off {
 		return func() {}, nil
 	}
-	listener, err := net.Listen("tcp", cmp.Or(chosen, fallback))
-	if err != nil && chosen != "" {
+	addr := cmp.Or(s.Admin, fallback)
+	handler, err := s.adminHandler(addr, store, telemetry)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", addr)
+	if err != nil && s.Admin != "" {
 		return nil, fmt.Errorf("%w; give --admin another address, or off", err)
 	}
 	if err != nil {
-		logger.Warn("going on without /healthz; give --admin another address, or off", "error", err)
+		s.Logger.Warn("going on without the console, probes and metrics; give --admin another address, or off", "error", err)
 		return func() {}, nil
+	}
+	s.Logger.Info("serving the console", "url", "http://"+listener.Addr().String()+"/")
+	server := newServer(handler, s.Logger)
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.Logger.Error("the admin address stopped answering", "error", err)
+		}
+	}()
+	return func() { _ = server.Close() }, nil
+}
+
+// adminHandler leaves the probes open, because an orchestrator has no token.
+func (s Service) adminHandler(addr string, store *lateStore, telemetry *telemetry) (http.Handler, error) {
+	access, err := adminAccess(addr, s.AdminToken)
+	if err != nil {
+		return nil, err
+	}
+	options := []console.Option{console.Hooks(s.Hooks...), console.Logger(s.Logger)}
+	if s.AdminReadOnly {
+		options = append(options, console.ReadOnly())
+	}
+	pages, err := console.New(store, access, options...)
+	if err != nil {
+		return nil, err
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", answerHealthy)
 	mux.HandleFunc("GET /readyz", telemetry.answerReady)
-	mux.Handle("GET /metrics", telemetry.metrics())
-	server := newServer(mux, logger)
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			logger.Error("/healthz stopped answering", "error", err)
-		}
-	}()
-	return func() { _ = server.Close() }, nil
+	mux.Handle("GET /metrics", access.Guard(telemetry.metrics()))
+	mux.Handle("/", pages)
+	return mux, nil
+}
+
+func adminAccess(addr, token string) (console.Access, error) {
+	if token != "" {
+		return console.Token(token), nil
+	}
+	host, _, _ := net.SplitHostPort(addr) // It was checked as a setting.
+	if !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+		return console.Access{}, fmt.Errorf("the admin address %s is not a loopback one, so it needs a token: "+
+			"set WAYBILL_ADMIN_TOKEN, WAYBILL_ADMIN_TOKEN_FILE or the config file's admin_token", addr)
+	}
+	return console.LoopbackOnly(), nil
 }
 
 func answerHealthy(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }

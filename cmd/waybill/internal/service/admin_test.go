@@ -3,6 +3,8 @@ package service
 import (
 	"log/slog"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 )
@@ -14,13 +16,42 @@ func TestATakenAdminAddressIsAnErrorOnlyIfItWasChosen(t *testing.T) {
 	}
 	defer taken.Close()
 	var log strings.Builder
-	logger := slog.New(slog.NewTextHandler(&log, nil))
+	s := Service{Logger: slog.New(slog.NewTextHandler(&log, nil))}
 
 	addr := taken.Addr().String()
-	if _, err := serveAdmin("", addr, newTelemetry(), logger); err != nil || !strings.Contains(log.String(), "level=WARN") {
+	if _, err := s.serveAdmin(addr, &lateStore{}, newTelemetry()); err != nil || !strings.Contains(log.String(), "level=WARN") {
 		t.Errorf("the default address gave %v, and logged %q", err, log.String())
 	}
-	if _, err := serveAdmin(addr, "", newTelemetry(), logger); err == nil || !strings.Contains(err.Error(), "--admin") {
+	s.Admin = addr
+	if _, err := s.serveAdmin("", &lateStore{}, newTelemetry()); err == nil || !strings.Contains(err.Error(), "--admin") {
 		t.Errorf("a chosen address gave %v", err)
+	}
+}
+
+func TestOnlyALoopbackAddressDoesWithoutAToken(t *testing.T) {
+	for addr, needsToken := range map[string]bool{
+		"127.0.0.1:1": false, "[::1]:1": false, "LOCALHOST:1": false,
+		":1": true, "0.0.0.0:1": true, "[::]:1": true, "192.0.2.1:1": true, "localhost.example.com:1": true,
+	} {
+		if _, err := adminAccess(addr, ""); (err != nil) != needsToken {
+			t.Errorf("%s without a token gave %v", addr, err)
+		}
+		if _, err := adminAccess(addr, "a-token-for-the-tests"); err != nil {
+			t.Errorf("%s with a token gave %v", addr, err)
+		}
+	}
+}
+
+func TestTheAdminAddressAnswersBeforeTheDatabaseDoes(t *testing.T) {
+	handler, err := Service{}.adminHandler(defaultAdminAddr, &lateStore{}, newTelemetry())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path, status := range map[string]int{"/healthz": http.StatusOK, "/": http.StatusServiceUnavailable} {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "http://localhost"+path, nil)
+		r.RemoteAddr = "127.0.0.1:1"
+		if handler.ServeHTTP(w, r); w.Code != status {
+			t.Errorf("%s answered %d: %s", path, w.Code, w.Body)
+		}
 	}
 }

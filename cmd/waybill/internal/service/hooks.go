@@ -19,7 +19,7 @@ import (
 	"github.com/waybill/waybill/relay"
 )
 
-// lateStore has the zero handle, which hooks take for an outage, until it is bound.
+// lateStore has the zero handle, which hooks and the console take for an outage, until it is bound.
 type lateStore struct {
 	store atomic.Pointer[relay.Store]
 }

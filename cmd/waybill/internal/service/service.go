@@ -49,7 +49,7 @@ func (s Service) Run(ctx context.Context) error {
 		<-hooksStopped
 	}()
 	telemetry := newTelemetry()
-	stopAdmin, err := serveAdmin(s.Admin, defaultAdminAddr, telemetry, s.Logger)
+	stopAdmin, err := s.serveAdmin(defaultAdminAddr, &store, telemetry)
 	if err != nil {
 		return err
 	}
@@ -60,6 +60,7 @@ func (s Service) Run(ctx context.Context) error {
 		return err
 	}
 	open.add(conn.Close)
+	store.bind(conn.Store)
 	if s.Admin != setting.Off {
 		stopMeasuring, err := telemetry.measure(conn.Store)
 		if err != nil {
