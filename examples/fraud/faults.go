@@ -5,6 +5,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/examples/internal/demo"
@@ -54,6 +57,25 @@ func (s watchedRelease) Once(scope string, fn demo.Handler) waybill.Sink {
 	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
 		if _, err := tx.ExecContext(ctx, `INSERT INTO runs (verdict_id) VALUES ($1)`, msg.ID); err != nil {
 			return err
+		}
+		return fn(ctx, tx, msg)
+	})
+}
+
+// flakyRelease is a store whose handlers fail on a few orders: some pass by themselves,
+// and some are dead until an operator retries them.
+type flakyRelease struct{ demo.Store }
+
+func (s flakyRelease) Once(scope string, fn demo.Handler) waybill.Sink {
+	var killed sync.Map
+	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
+		if strings.HasSuffix(msg.Key, "005") || strings.HasSuffix(msg.Key, "505") {
+			if _, before := killed.LoadOrStore(msg.Key, true); !before {
+				return waybill.Permanent(errors.New("the risk rules for this region are missing"))
+			}
+		}
+		if strings.HasSuffix(msg.Key, "12") && time.Since(msg.CreatedAt) < 5*time.Second {
+			return errors.New("the customer service timed out")
 		}
 		return fn(ctx, tx, msg)
 	})

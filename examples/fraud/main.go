@@ -2,6 +2,7 @@
 // an outage of the broker, and a replay that mends what a bug has spoiled.
 //
 //	go run ./examples/fraud
+//	go run ./examples/fraud -serve
 //
 // Read payments.go and warehouse.go first: they are the two services, and all that
 // you would copy. The other files try to break them and audit the result.
@@ -15,14 +16,16 @@ import (
 )
 
 type options struct {
-	postgres          string
-	sabotage, verbose bool
+	postgres, addr           string
+	serve, sabotage, verbose bool
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.postgres, "postgres", "", "use two temporary schemas in the PostgreSQL database at this `URL`, not SQLite")
 	flag.BoolVar(&o.sabotage, "sabotage", false, "make the buggy handler report success, to see the audit fail")
+	flag.BoolVar(&o.serve, "serve", false, "keep running with live traffic, and serve the console")
+	flag.StringVar(&o.addr, "addr", "127.0.0.1:8481", "the loopback `ADDRESS` of the console, with -serve")
 	flag.BoolVar(&o.verbose, "v", false, "show Waybill's log")
 	flag.Parse()
 	demo.ShowLogs(o.verbose)
@@ -33,6 +36,9 @@ func (o options) run(ctx context.Context, stage *demo.Stage) error {
 	running, err := startSystem(ctx, stage, o.postgres)
 	if err != nil {
 		return err
+	}
+	if o.serve {
+		return running.serve(ctx, stage, o.addr)
 	}
 	s := &story{system: running, sabotage: o.sabotage}
 	if err := s.play(ctx); err != nil {

@@ -33,15 +33,19 @@ type Payments struct {
 // Callbacks returns the HTTP handler for POST …/fraud. It verifies a call, stores
 // it and answers. It runs no business code, so no bug there can lose a verdict.
 func (p Payments) Callbacks(secret string) (*callback.Handler, error) {
-	return callback.New(p.Store, []callback.Hook{{
+	return callback.New(p.Store, []callback.Hook{fraudHook(secret)})
+}
+
+func fraudHook(secrets ...string) callback.Hook {
+	return callback.Hook{
 		Name:      "fraud",
 		Scheme:    callback.HMAC,
 		Signature: callback.Signature{Header: "Fraud-Signature"},
-		Secrets:   []string{secret},
+		Secrets:   secrets,
 		Topic:     "fraud.verdict",
 		ID:        "body.verdictId", // Not the order's id: an order can get two verdicts.
 		Key:       "body.orderId",   // An order's verdicts are applied in order.
-	}})
+	}
 }
 
 // Run applies the stored verdicts and publishes the events that follow from them,
