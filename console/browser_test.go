@@ -16,7 +16,7 @@ import (
 	"github.com/waybill/waybill/internal/testenv/storetest"
 )
 
-// The tabs take turns, because a page in the background does not update itself.
+// The tabs take turns, because a page in the background seldom updates itself.
 func TestInABrowser(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)

@@ -2,6 +2,8 @@ package console_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"html"
 	"net/http"
 	"net/url"
@@ -16,6 +18,7 @@ import (
 	"github.com/waybill/waybill/console"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/internal/testenv/relaytest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
 )
 
@@ -126,6 +129,17 @@ func TestFormsPauseCancelReverifyAndDrop(t *testing.T) {
 	s.ask("POST reverify?source=fraud", "").want(t, http.StatusOK, "Admitted 1 call.", "Still failing: 2")
 	s.ask("POST drop?number=2", "").want(t, http.StatusOK, "Dropped 1 arrival")
 	s.ask("POST drop?source=fraud", "").want(t, http.StatusOK, "Dropped 1 arrival", "Nothing is in quarantine")
+}
+
+func TestAnOutageIsAFailureEvenWithoutAFailedMessage(t *testing.T) {
+	t.Parallel()
+	db := storetest.SQLite(t)
+	relaytest.StartRoute(t, db, waybill.HandlerFunc(func(context.Context, waybill.Message) error {
+		return waybill.Unavailable(errors.New("no connection"))
+	}))
+	db.Commit(relaytest.Series("a", 1)...)
+	relaytest.AwaitRoute(t, db, "main", "the route is down", func(r admin.RouteStatus) bool { return r.Down })
+	serve(t, db, console.LoopbackOnly()).ask("GET failures", "").want(t, http.StatusOK, "failing everything", "no connection")
 }
 
 type lateStore struct{ atomic.Pointer[storetest.DB] }

@@ -8,8 +8,9 @@ import (
 const (
 	// HistoryLength is how far back the charts can go.
 	HistoryLength = 15 * time.Minute
-	// Gap is the time between samples beyond which nobody was watching.
-	Gap = time.Minute
+	// Gap is the time between samples beyond which nobody was watching. A tab in the
+	// background may be woken only once a minute.
+	Gap = 90 * time.Second
 	// rateWindow evens out the steps in which routes save their progress.
 	rateWindow = 5 * time.Second
 	sampleGap  = 900 * time.Millisecond
@@ -40,9 +41,6 @@ type RouteSample struct {
 type history struct{ samples []Sample }
 
 func (h *history) add(now time.Time, s Snapshot) []Sample {
-	if n := len(h.samples); n > 0 && now.Sub(h.samples[n-1].At) < sampleGap {
-		return slices.Clip(h.samples)
-	}
 	for len(h.samples) > 0 && now.Sub(h.samples[0].At) > HistoryLength {
 		h.samples = h.samples[1:]
 	}
@@ -62,6 +60,10 @@ func (h *history) add(now time.Time, s Snapshot) []Sample {
 		}
 		sample.Routes[route.Name] = point
 	}
+	// Changes make snapshots come faster than they are worth keeping.
+	if n := len(h.samples); n > 0 && now.Sub(h.samples[n-1].At) < sampleGap {
+		return append(slices.Clip(h.samples), sample)
+	}
 	h.samples = append(h.samples, sample)
 	return slices.Clip(h.samples)
 }
@@ -76,5 +78,5 @@ func (h *history) base(now time.Time) (base Sample, found bool) {
 			break
 		}
 	}
-	return base, found
+	return base, found && now.Sub(base.At) >= sampleGap
 }

@@ -43,7 +43,7 @@ func (v *visit) failures() (err error) {
 		if len(failed.Groups) == mostGroups {
 			failed.Unlisted = max(route.Dead+route.Retrying-listed, 0)
 		}
-		if len(failed.Groups) > 0 {
+		if len(failed.Groups) > 0 || route.Down && (view.Only == "" || view.Only == route.Name) {
 			view.Routes = append(view.Routes, failed)
 		}
 	}

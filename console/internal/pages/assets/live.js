@@ -3,6 +3,7 @@
 "use strict";
 {
   const interval = 2000;
+  const intervalUnseen = 20000; // enough to keep the charts going
   const patience = 30000;
   let wanted = true;
   let updatedAt = new Date();
@@ -52,7 +53,8 @@
   const tick = async () => {
     if (!document.body.hasAttribute("data-live")) return;
     const selecting = getSelection().type === "Range";
-    if (wanted && !document.hidden && !selecting) await update().catch(() => warn("The console cannot be reached."));
+    const due = !document.hidden || new Date() - updatedAt > intervalUnseen;
+    if (wanted && due && !selecting) await update().catch(() => warn("The console cannot be reached."));
     setTimeout(tick, interval);
   };
   setTimeout(tick, interval / 2);
