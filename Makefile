@@ -1,7 +1,7 @@
 PACKAGES  ?= ./...
 TESTFLAGS ?=
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT = $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)/golangci-lint
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
 .PHONY: test lint build
 
@@ -10,9 +10,7 @@ test:
 
 lint:
 	go vet $(PACKAGES)
-	@go version -m "$(GOLANGCI_LINT)" 2>/dev/null | grep -q 'golangci-lint/v2.$(GOLANGCI_LINT_VERSION)' || \
-		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-	"$(GOLANGCI_LINT)" run --allow-parallel-runners $(PACKAGES)
+	$(GOLANGCI_LINT) run --allow-parallel-runners $(PACKAGES)
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/waybill ./cmd/waybill

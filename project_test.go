@@ -24,7 +24,7 @@ var clients = map[string]string{
 	"github.com/aws/":            "transport/awssqs",
 	"github.com/wneessen/":       "transport/email",
 	"go.opentelemetry.io/":       "waybillotel",
-	"modernc.org/":               "store/sqlitestore callback",
+	"modernc.org/":               "store/sqlitestore callback console",
 	"github.com/spf13/":          "",
 	"github.com/prometheus/":     "",
 	module + "/internal/testenv": "",
