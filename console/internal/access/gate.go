@@ -20,22 +20,22 @@ type User struct {
 	ReadOnly bool
 }
 
-// Refusal is why a request was turned away.
-type Refusal struct {
+// RefusalError is why a request was turned away.
+type RefusalError struct {
 	Status int
 	Reason string
 }
 
-func (r *Refusal) Error() string { return r.Reason }
+func (r *RefusalError) Error() string { return r.Reason }
 
-func forbidden(reason string) *Refusal { return &Refusal{http.StatusForbidden, reason} }
+func forbidden(reason string) *RefusalError { return &RefusalError{http.StatusForbidden, reason} }
 
 // Gate checks every request. Its zero value admits nobody.
 type Gate struct {
 	ReadOnly bool
 	// Sessions is nil unless people sign in with a token.
 	Sessions *Sessions
-	identify func(*http.Request) (User, *Refusal)
+	identify func(*http.Request) (User, *RefusalError)
 }
 
 // Chosen reports whether the gate has a way to admit anyone.
@@ -43,7 +43,7 @@ func (g Gate) Chosen() bool { return g.identify != nil }
 
 // Admit identifies the user, and refuses a change that they may not make or that
 // another site has asked for.
-func (g Gate) Admit(w http.ResponseWriter, r *http.Request) (User, *Refusal) {
+func (g Gate) Admit(w http.ResponseWriter, r *http.Request) (User, *RefusalError) {
 	if !g.Chosen() {
 		return User{}, forbidden("nobody has been given access")
 	}
@@ -67,7 +67,7 @@ func (g Gate) Admit(w http.ResponseWriter, r *http.Request) (User, *Refusal) {
 var crossOrigin = http.NewCrossOriginProtection()
 
 // SameOrigin refuses a write that a page of another origin has made a browser send.
-func SameOrigin(r *http.Request) *Refusal {
+func SameOrigin(r *http.Request) *RefusalError {
 	if crossOrigin.Check(r) != nil {
 		return forbidden("the request came from another site")
 	}
@@ -76,7 +76,7 @@ func SameOrigin(r *http.Request) *Refusal {
 
 // ByFunc returns a gate that asks the application.
 func ByFunc(identify func(*http.Request) (User, bool)) Gate {
-	return Gate{identify: func(r *http.Request) (User, *Refusal) {
+	return Gate{identify: func(r *http.Request) (User, *RefusalError) {
 		switch user, ok := identify(r); {
 		case !ok:
 			return User{}, forbidden("you do not have access to this console")
@@ -91,7 +91,7 @@ func ByFunc(identify func(*http.Request) (User, bool)) Gate {
 // Loopback returns a gate for this machine alone. It checks the Host too, because any
 // site can make its own name resolve to a loopback address.
 func Loopback() Gate {
-	return Gate{identify: func(r *http.Request) (User, *Refusal) {
+	return Gate{identify: func(r *http.Request) (User, *RefusalError) {
 		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 		if host != "localhost" && !isLoopback(host) || !isLoopback(peer(r)) {
 			return User{}, forbidden("without a token, only this machine is answered, at localhost or a loopback address")

@@ -35,13 +35,13 @@ func ByToken(token string) (Gate, error) {
 	return Gate{Sessions: sessions, identify: sessions.identify}, nil
 }
 
-func (s *Sessions) identify(r *http.Request) (User, *Refusal) {
+func (s *Sessions) identify(r *http.Request) (User, *RefusalError) {
 	name, ok := s.fromHeader(r)
 	if !ok {
 		name, ok = s.fromCookie(r)
 	}
 	if !ok {
-		return User{}, &Refusal{http.StatusUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer TOKEN"}
+		return User{}, &RefusalError{http.StatusUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer TOKEN"}
 	}
 	return User{Actor: cmp.Or(plaintext.Line(name, maxNameBytes), "token") + "@" + peer(r)}, nil
 }

@@ -33,7 +33,9 @@ func (c *call) cancel() error {
 		because
 		ID string `json:"id"`
 	}
-	return command(c, func(ctx context.Context, a *admin.Admin, in body) error { return a.Cancel(ctx, in.ID, c.by(in.because)) })
+	return command(c, func(ctx context.Context, a *admin.Admin, in body) error {
+		return a.Cancel(ctx, in.ID, c.by(in.because))
+	})
 }
 
 func (c *call) pause() error {

@@ -118,7 +118,7 @@ func Start(ctx context.Context, a *admin.Admin, request admin.Request) (admin.Op
 // Explain returns the HTTP status and the words for an error.
 func Explain(err error) (status int, text string) {
 	text = strings.TrimPrefix(plaintext.Error(err), "waybill: ")
-	if refusal, ok := errors.AsType[*access.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*access.RefusalError](err); ok {
 		return refusal.Status, text
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {

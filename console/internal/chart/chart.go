@@ -109,9 +109,9 @@ func (f Frame) trace(run []Point, top float64) (path string, left float64) {
 // roundUp returns a round number, with a whole half, that is at least n.
 func roundUp(n float64) float64 {
 	scale := math.Pow(10, math.Floor(math.Log10(max(n, 1))))
-	for _, step := range []float64{2, 4, 6, 8} {
-		if n <= step*scale {
-			return step * scale
+	for _, tenths := range []float64{10, 12, 16, 20, 40, 60, 80} {
+		if top := tenths * scale / 10; n <= top && math.Mod(top, 2) == 0 {
+			return top
 		}
 	}
 	return 10 * scale

@@ -151,8 +151,14 @@ func terms(r admin.Request) (set []field) {
 		return t.UTC().Format(time.DateTime) + " UTC"
 	}
 	for _, f := range []field{
-		{"state", string(r.State)}, {"error contains", r.Error}, {"id", r.ID}, {"key", r.Key}, {"topic", r.Topic},
-		{"source", r.Source}, {"since", when(r.Since)}, {"until", when(r.Until)},
+		{"state", string(r.State)},
+		{"error contains", r.Error},
+		{"id", r.ID},
+		{"key", r.Key},
+		{"topic", r.Topic},
+		{"source", r.Source},
+		{"since", when(r.Since)},
+		{"until", when(r.Until)},
 	} {
 		if f.Value != "" {
 			set = append(set, f)

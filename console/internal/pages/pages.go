@@ -69,7 +69,7 @@ type visit struct {
 }
 
 func (v *visit) admit(serve func(*visit) error) error {
-	var refusal *access.Refusal
+	var refusal *access.RefusalError
 	if v.user, refusal = v.gate.Admit(v.w, v.r); refusal != nil {
 		return refusal
 	}
