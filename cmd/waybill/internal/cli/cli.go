@@ -32,7 +32,7 @@ func addCommands(root *cobra.Command) {
 // code. A failure is one line on standard error, or one for each mistake in a file.
 func Main() int {
 	cobra.EnableCommandSorting = false
-	root := group("waybill", "Waybill relays messages from a database's outbox to brokers and webhooks.")
+	root := group("waybill", "Waybill relays messages from a database's outbox to brokers, webhooks and e-mail, and fills its inbox.")
 	addCommands(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlag)

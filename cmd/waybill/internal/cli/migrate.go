@@ -37,7 +37,7 @@ func migrateCommand() *cobra.Command {
 
 func printMigration(out io.Writer, s *settings) error {
 	if s.isLocal() {
-		return errors.New("--print needs to know the kind of database: add --db postgres:// or --db sqlite")
+		return errors.New("--print needs to know the kind of database: add --db postgres://, --db mysql:// or --db sqlite")
 	}
 	db, err := s.database()
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/cmd/waybill/internal/config"
+	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
 	"github.com/waybill/waybill/cmd/waybill/internal/route"
 	"github.com/waybill/waybill/cmd/waybill/internal/service"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
@@ -27,7 +28,8 @@ func runCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Relay messages and take callbacks until stopped",
 		Long: "Relay messages and take callbacks until stopped. Run it twice for a standby that takes over by itself.\n" +
-			"With no database named, it creates ./" + localFile + " and prints every message.",
+			"With no database named, it creates ./" + localFile + " and prints every message.\n\n" +
+			"A sink URL starts with one of:\n  " + strings.Join(endpoint.SinkPrefixes(), " "),
 		Example: `  waybill run
   waybill run --db postgres://localhost/shop --route 'events:order.*=nats://localhost:4222'
   waybill run --config waybill.yaml --listen :8480`,
@@ -40,7 +42,7 @@ func runCommand() *cobra.Command {
 	}
 	flags.Var(setting.Address(&s.flags.Listen), "listen", "where to serve the config file's hooks, as POST /hooks/NAME")
 	flags.StringVar(&s.flags.Spool, "spool", "", "the `DIR` where callbacks wait while the database is down")
-	flags.Var(setting.Address(&s.flags.Admin), "admin", "where to serve the console, probes and metrics (default 127.0.0.1:8481); beyond loopback it needs $WAYBILL_ADMIN_TOKEN")
+	flags.Var(setting.Address(&s.flags.Admin), "admin", "where to serve the console, /healthz, /readyz and /metrics (default 127.0.0.1:8481); beyond loopback it needs $WAYBILL_ADMIN_TOKEN")
 	flags.BoolVar(&s.flags.AdminReadOnly, "admin-read-only", false, "let nobody change anything through the console or its API")
 	flags.Var(setting.Period(&s.flags.Grace, setting.Day), "grace", "how long a stop waits for calls and sends in flight (default 10s)")
 	flags.Var(setting.Period(&s.flags.KeepMessages, setting.Century), "keep-messages", "how long delivered messages stay in the log (default: as last set, at first 7d)")

@@ -34,7 +34,7 @@ func addSettings(cmd *cobra.Command) *settings {
 	flags.SortFlags = false
 	flags.StringVar(&s.path, "config", "", "the YAML config `FILE` (default $WAYBILL_CONFIG)")
 	// WAYBILL_DB is not the flag's default, because help would print its password.
-	flags.StringVar(&s.flags.DB, "db", "", "the database's `URL`: postgres://… or sqlite:PATH (default: the config file's, $WAYBILL_DB or sqlite:"+localFile+")")
+	flags.StringVar(&s.flags.DB, "db", "", "the database's `URL`: postgres://…, mysql://… or sqlite:PATH (default: the config file's, $WAYBILL_DB or sqlite:"+localFile+")")
 	flags.StringVar(&s.flags.Schema, "schema", "", "the `NAME` of the PostgreSQL schema with Waybill's tables (default: the connection's own)")
 	return s
 }

@@ -50,8 +50,8 @@ func TestBadMySQLURLsNameTheCauseAndKeepThePassword(t *testing.T) {
 		good + "?tls=true&tls=false":                   "exactly one value",
 		good + "?tls=hunter2":                          "tls must be",
 		good + "?tls=preferred&ca_file=hunter2":        "need tls=true",
-		good + "?ca_file=hunter2":                      "ca_file must name",
-		good + "?cert_file=hunter2":                    "cert_file and key_file must name",
+		good + "?ca_file=hunter2":                      "read ca_file: no such file",
+		good + "?cert_file=hunter2":                    "cert_file and key_file go together",
 		good + "?socket=" + t.TempDir() + "/none":      "no such file",
 	} {
 		expectOpen(t, url, says)

@@ -3,7 +3,6 @@
 package endpoint
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -60,23 +59,6 @@ func parse[Opener Sink | Source](role, rawURL string, parserOf func(scheme) func
 		known = append(known, s.prefixes...)
 	}
 	return nil, fmt.Errorf("the %s URL must start with %s", role, strings.Join(known, " or "))
-}
-
-// parameters returns a URL's query, in which each known name may have one value.
-func parameters(parsed *url.URL, known ...string) (url.Values, error) {
-	query, err := url.ParseQuery(parsed.RawQuery)
-	if err != nil {
-		return nil, fmt.Errorf("the %s URL's parameters must be written NAME=VALUE&NAME=VALUE", parsed.Scheme)
-	}
-	for name, values := range query {
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("the %s URL has an unknown parameter; it takes %s", parsed.Scheme, cmp.Or(strings.Join(known, ", "), "none"))
-		}
-		if len(values) > 1 || values[0] == "" {
-			return nil, fmt.Errorf("the %s URL's parameter %s needs exactly one value", parsed.Scheme, name)
-		}
-	}
-	return query, nil
 }
 
 func nothingToClose() {}

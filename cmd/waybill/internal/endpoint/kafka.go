@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/cmd/waybill/internal/urlparam"
 	"github.com/waybill/waybill/transport/kafka"
 )
 
@@ -70,7 +71,7 @@ func kafkaOptions(cluster *url.URL, known ...string) ([]kgo.Opt, url.Values, err
 	case strings.Trim(cluster.Path, "/") != "" || cluster.Fragment != "":
 		return nil, nil, errors.New("the Kafka URL takes no path, because a message names its own topic: " + form)
 	}
-	query, err := parameters(cluster, slices.Concat(known, []string{"sasl", "tls"}, tlsParameters)...)
+	query, err := urlparam.Parse(cluster, slices.Concat(known, []string{"sasl", "tls"}, urlparam.TLSFiles)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -82,7 +83,7 @@ func kafkaOptions(cluster *url.URL, known ...string) ([]kgo.Opt, url.Values, err
 	if err != nil {
 		return nil, nil, errors.New("the Kafka URL's tls must be true or false")
 	}
-	config, err := tlsConfig(query, secure)
+	config, err := urlparam.TLS(query, secure)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the Kafka URL (with tls=%t): %w", secure, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/cmd/waybill/internal/urlparam"
 	"github.com/waybill/waybill/transport/natsjs"
 )
 
@@ -34,7 +35,7 @@ func natsParameters(server *url.URL, known ...string) (url.Values, error) {
 	case strings.Trim(server.Path, "/") != "" || server.Fragment != "":
 		return nil, errors.New("the NATS URL takes no path, because a message's topic is its subject: " + form)
 	}
-	return parameters(server, known...)
+	return urlparam.Parse(server, known...)
 }
 
 func connectNATS(server *url.URL, env Env) (jetstream.JetStream, error) {

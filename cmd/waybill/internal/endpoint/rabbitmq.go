@@ -13,6 +13,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/cmd/waybill/internal/urlparam"
 	"github.com/waybill/waybill/transport/rabbitmq"
 )
 
@@ -57,10 +58,10 @@ func rabbitParameters(broker *url.URL, known ...string) (query url.Values, confi
 		return nil, config, errors.New("write the RabbitMQ URL as amqp[s]://[USER:PASSWORD@]HOST[:PORT][/VHOST], " +
 			"and percent-encode any of @/?#% in the password")
 	}
-	if query, err = parameters(broker, slices.Concat(known, []string{"heartbeat"}, tlsParameters)...); err != nil {
+	if query, err = urlparam.Parse(broker, slices.Concat(known, []string{"heartbeat"}, urlparam.TLSFiles)...); err != nil {
 		return nil, config, err
 	}
-	if config.TLSClientConfig, err = tlsConfig(query, broker.Scheme == "amqps"); err != nil {
+	if config.TLSClientConfig, err = urlparam.TLS(query, broker.Scheme == "amqps"); err != nil {
 		return nil, config, err
 	}
 	if query.Has("heartbeat") {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/cmd/waybill/internal/urlparam"
 	"github.com/waybill/waybill/transport/redisstream"
 )
 
@@ -109,7 +110,7 @@ func parseRedis(server *url.URL, values map[string]setting.Value, texts ...strin
 
 	values["cluster"] = setting.Switch(&options.IsClusterMode)
 	names := slices.Sorted(maps.Keys(values))
-	query, err := parameters(server, slices.Concat(texts, names, tlsParameters)...)
+	query, err := urlparam.Parse(server, slices.Concat(texts, names, urlparam.TLSFiles)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -124,7 +125,7 @@ func parseRedis(server *url.URL, values map[string]setting.Value, texts ...strin
 	if options.IsClusterMode && database != 0 {
 		return nil, nil, errors.New("a Redis cluster has only database 0")
 	}
-	options.TLSConfig, err = tlsConfig(query, server.Scheme == "rediss")
+	options.TLSConfig, err = urlparam.TLS(query, server.Scheme == "rediss")
 	return options, query, err
 }
 

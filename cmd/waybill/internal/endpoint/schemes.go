@@ -22,3 +22,13 @@ var schemes = []scheme{
 	{prefixes: []string{"kafka://"}, sink: kafkaSink, source: kafkaSource},
 	{prefixes: []string{"sqs://"}, sink: sqsSink, source: sqsSource},
 }
+
+// SinkPrefixes returns every way in which a sink URL can begin.
+func SinkPrefixes() (prefixes []string) {
+	for _, s := range schemes {
+		if s.sink != nil {
+			prefixes = append(prefixes, s.prefixes...)
+		}
+	}
+	return prefixes
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/cmd/waybill/internal/urlparam"
 	"github.com/waybill/waybill/transport/email"
 )
 
@@ -32,7 +33,7 @@ func smtpServer(parsed *url.URL) (email.Server, error) {
 	if parsed.Hostname() == "" || strings.Trim(parsed.Path, "/") != "" || parsed.Fragment != "" {
 		return email.Server{}, errors.New("write smtp[s]://[USER:PASSWORD@]HOST[:PORT], and percent-encode any of @/?#% in the user and password")
 	}
-	query, err := parameters(parsed, append([]string{"tls", "hello"}, tlsParameters...)...)
+	query, err := urlparam.Parse(parsed, append([]string{"tls", "hello"}, urlparam.TLSFiles...)...)
 	if err != nil {
 		return email.Server{}, err
 	}
@@ -54,6 +55,6 @@ func smtpServer(parsed *url.URL) (email.Server, error) {
 	}
 	server.Addr = net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), port))
 	server.Password, _ = parsed.User.Password()
-	server.TLS, err = tlsConfig(query, secure)
+	server.TLS, err = urlparam.TLS(query, secure)
 	return server, err
 }

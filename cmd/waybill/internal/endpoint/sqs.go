@@ -16,6 +16,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/cmd/waybill/internal/urlparam"
 	"github.com/waybill/waybill/transport/awssqs"
 )
 
@@ -70,7 +71,7 @@ func parseSQS(parsed *url.URL) (target sqsTarget, err error) {
 	if secret, _ := parsed.User.Password(); parsed.User != nil && (secret == "" || parsed.User.Username() == "") {
 		return target, errors.New("the SQS URL needs both a key id and its secret, or neither: " + sqsForm)
 	}
-	target.query, err = parameters(parsed, append([]string{"region", "profile", "endpoint", "queue_url"}, tlsParameters...)...)
+	target.query, err = urlparam.Parse(parsed, append([]string{"region", "profile", "endpoint", "queue_url"}, urlparam.TLSFiles...)...)
 	if err != nil {
 		return target, err
 	}
@@ -85,7 +86,7 @@ func parseSQS(parsed *url.URL) (target sqsTarget, err error) {
 		}
 		target.queue = target.query.Get("queue_url")
 	}
-	target.tls, err = tlsConfig(target.query, !strings.HasPrefix(target.query.Get("endpoint"), "http://"))
+	target.tls, err = urlparam.TLS(target.query, !strings.HasPrefix(target.query.Get("endpoint"), "http://"))
 	return target, err
 }
 

@@ -1,4 +1,4 @@
-package endpoint
+package urlparam
 
 import (
 	"crypto/tls"
@@ -9,12 +9,12 @@ import (
 	"os"
 )
 
-// tlsParameters name PEM files: the authorities to trust in place of the system's,
+// TLSFiles name PEM files: the authorities to trust in place of the system's,
 // and a client certificate with its key.
-var tlsParameters = []string{"ca_file", "cert_file", "key_file"}
+var TLSFiles = []string{"ca_file", "cert_file", "key_file"}
 
-// tlsConfig reads the files that a query names. It returns nil unless secure is set.
-func tlsConfig(query url.Values, secure bool) (*tls.Config, error) {
+// TLS reads the files that a query names. It returns nil unless secure is set.
+func TLS(query url.Values, secure bool) (*tls.Config, error) {
 	caFile, certFile, keyFile := query.Get("ca_file"), query.Get("cert_file"), query.Get("key_file")
 	if !secure {
 		if caFile+certFile+keyFile != "" {

@@ -1,0 +1,28 @@
+// Package urlparam reads the parameters of a database's, sink's or source's URL. Its
+// errors never quote the URL, which may hold a secret.
+package urlparam
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Parse returns a URL's query, in which each known name may have one value.
+func Parse(parsed *url.URL, known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(parsed.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("the %s URL's parameters must be written NAME=VALUE&NAME=VALUE", parsed.Scheme)
+	}
+	for name, values := range query {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("the %s URL has an unknown parameter; it takes %s", parsed.Scheme, cmp.Or(strings.Join(known, ", "), "none"))
+		}
+		if len(values) > 1 || values[0] == "" {
+			return nil, fmt.Errorf("the %s URL's parameter %s needs exactly one value", parsed.Scheme, name)
+		}
+	}
+	return query, nil
+}
