@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/transport/internal/handover"
 )
 
 const (
@@ -67,10 +68,14 @@ func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {
 		}
 	}()
 
+	acknowledge := func(from, to int) error {
+		r.accepted <- to - from
+		return nil
+	}
 	for {
 		select {
 		case batch := <-r.offers:
-			if err := offer(ctx, receiver, batch, r.accepted); err != nil {
+			if err := handover.Offer(ctx, receiver, batch, acknowledge); err != nil {
 				return err
 			}
 		case err := <-r.failed:
@@ -87,25 +92,6 @@ func consumerInfo(ctx context.Context, consumer jetstream.Consumer) (*jetstream.
 	ctx, cancel := context.WithTimeout(ctx, infoTimeout)
 	defer cancel()
 	return consumer.Info(ctx)
-}
-
-// offer repeats until the receiver has taken the whole batch, and reports each
-// part that it takes.
-func offer(ctx context.Context, receiver waybill.Receiver, batch []waybill.Message, accepted chan<- int) error {
-	for len(batch) > 0 && ctx.Err() == nil {
-		n, err := receiver.Accept(ctx, batch)
-		if n < 0 || n > len(batch) || n == 0 && err == nil {
-			return errors.Join(fmt.Errorf("the receiver accepted %d of %d messages", n, len(batch)), err)
-		}
-		if n > 0 {
-			accepted <- n
-		}
-		if err != nil {
-			return err
-		}
-		batch = batch[n:]
-	}
-	return nil
 }
 
 func checkConsumer(config jetstream.ConsumerConfig) error {
