@@ -6,6 +6,7 @@
 // applies each one exactly once.
 //
 // This package holds the vocabulary and needs only the standard library. Start
-// with a store (store/pgstore or store/sqlitestore), then add a relay (package
-// relay) and a transport (under transport/).
+// with a store (store/pgstore, store/mysqlstore or store/sqlitestore), then add a
+// relay (package relay) and a transport (under transport/). Package callback takes
+// vendors' webhooks into the inbox; admin, console and waybillotel are for operators.
 package waybill

@@ -6,7 +6,10 @@ import "context"
 type Source interface {
 	// Receive offers messages to the receiver, one batch at a time and in the
 	// broker's order, and acknowledges to the broker only those it accepted.
-	// Every message has an ID that is the same on each redelivery.
+	//
+	// Every message has an ID that is the same on each redelivery. The exception is
+	// a foreign message on a broker with nothing to name it by, such as one with no
+	// message-id on RabbitMQ: it gets a new ID each time, and can take effect twice.
 	//
 	// Receive returns nil once ctx ends, or the first error from the receiver or
 	// the broker. What was not accepted stays with the broker and comes first

@@ -3,11 +3,15 @@ package relay_test
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"log"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/relay"
@@ -40,6 +44,57 @@ func Example() {
 	}))
 	check(r.Run(ctx))
 	// Output: order.paid order-42 {"total": 1999}
+}
+
+// These stand for a store from a package under store/, and the two ends of a transport.
+var (
+	store  *sqlitestore.Store
+	sink   waybill.Sink
+	source waybill.Source
+)
+
+func ExampleRelay_Run() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	r := relay.New(store)
+	r.Route("events", "order.*", sink, relay.Topics("refund.*"), relay.FromOldest())
+	if err := r.Run(ctx); err != nil {
+		log.Print(err)
+	}
+}
+
+func ExampleRelay_Route() {
+	ship := waybill.HandlerFunc(func(ctx context.Context, msg waybill.Message) error {
+		var order struct{ Address string }
+		if err := json.Unmarshal(msg.Payload, &order); err != nil {
+			return waybill.Permanent(err)
+		}
+		return bookCourier(ctx, msg.ID, order.Address)
+	})
+
+	r := relay.New(store)
+	r.Route("shipping", "order.paid", ship, relay.MaxAttempts(10), relay.Backoff(time.Second, time.Hour))
+	check(r.Run(context.Background()))
+}
+
+func bookCourier(_ context.Context, reference, address string) error {
+	_, err := fmt.Println("booking", reference, "to", address)
+	return err
+}
+
+func ExampleRelay_Receive() {
+	grant := store.Once("welcome-credit", func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
+		if _, err := tx.ExecContext(ctx, `UPDATE accounts SET credit = credit + 500 WHERE name = ?`, msg.Key); err != nil {
+			return err
+		}
+		return store.Enqueue(ctx, tx, waybill.Message{Topic: "credit.granted", Key: msg.Key})
+	})
+
+	r := relay.New(store)
+	r.Receive("accounts", source)
+	r.Route("credit", "account.created", grant, relay.Source("accounts"))
+	check(r.Run(context.Background()))
 }
 
 func check(err error) {

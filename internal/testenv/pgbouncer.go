@@ -33,7 +33,8 @@ log_disconnections = 0
 
 // PgBouncer puts a pooler in transaction mode before a database, and returns the
 // URL that goes through it. Before version 1.21 PgBouncer cannot carry named
-// prepared statements, so a pgx client adds default_query_exec_mode=exec.
+// prepared statements, so a pgx pool of the test's own adds
+// default_query_exec_mode=exec. The binary needs no parameter.
 func PgBouncer(tb testing.TB, databaseURL string) string {
 	tb.Helper()
 	program := Program(tb, "pgbouncer")

@@ -1,4 +1,5 @@
-// Package pgstore keeps Waybill's messages in PostgreSQL 13 or later.
+// Package pgstore keeps Waybill's messages in PostgreSQL. It is tested on
+// versions 15 and 18.
 //
 // It needs no extension, superuser or server setting, and works behind PgBouncer
 // in transaction mode. [Store] takes pgx transactions; [Store.SQL] gives the same

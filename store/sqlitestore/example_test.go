@@ -59,6 +59,56 @@ func ExampleStore_Once() {
 	// acknowledged: true
 }
 
+func ExampleStore_OnceBatch() {
+	ctx := context.Background()
+	store, remove := temporaryStore(ctx)
+	defer remove()
+
+	open := store.OnceBatch("open-account", 500, func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error {
+		for _, msg := range msgs {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO accounts (name, credit) VALUES (?, 0)`, msg.Key); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+
+	// The repeat of message 1 is dropped. Message 3 is new, and breaks the primary key.
+	open.Send(ctx, []waybill.Message{{ID: "1", Key: "ada"}, {ID: "2", Key: "bob"}})
+	for _, result := range open.Send(ctx, []waybill.Message{{ID: "1", Key: "ada"}, {ID: "3", Key: "bob"}, {ID: "4", Key: "cy"}}) {
+		fmt.Println("acknowledged:", result.Err() == nil)
+	}
+	// Output:
+	// acknowledged: true
+	// acknowledged: false
+	// acknowledged: true
+}
+
+func ExampleStore_Claim() {
+	ctx := context.Background()
+	store, remove := temporaryStore(ctx)
+	defer remove()
+
+	apply := func(ctx context.Context, msg waybill.Message) error {
+		return store.Transact(ctx, func(tx *sql.Tx) error {
+			first, err := store.Claim(ctx, tx, "open-account", msg)
+			if err != nil || !first {
+				return err
+			}
+			_, err = tx.ExecContext(ctx, `INSERT INTO accounts (name, credit) VALUES (?, 0)`, msg.Key)
+			return err
+		})
+	}
+
+	// Applied twice, the message would break the primary key.
+	for range 2 {
+		fmt.Println(apply(ctx, waybill.Message{ID: "1", Topic: "account.created", Key: "ada"}))
+	}
+	// Output:
+	// <nil>
+	// <nil>
+}
+
 func temporaryStore(ctx context.Context) (store *sqlitestore.Store, remove func()) {
 	dir, err := os.MkdirTemp("", "waybill")
 	check(err)

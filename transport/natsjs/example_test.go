@@ -3,6 +3,7 @@ package natsjs_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/relay"
 	"github.com/waybill/waybill/transport/natsjs"
 )
 
@@ -40,6 +42,30 @@ func Example() {
 	// sent: <nil>
 	// 1 account.created ada
 	// stopped: <nil>
+}
+
+func Example_relay() {
+	var store relay.Store // from a package under store/
+	ctx := context.Background()
+
+	conn, err := nats.Connect(os.Getenv("NATS_URL"), nats.MaxReconnects(-1))
+	if err != nil {
+		panic(err)
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		panic(err)
+	}
+	consumer, err := js.Consumer(ctx, "PAYMENTS", "shop")
+	if err != nil {
+		panic(err)
+	}
+
+	r := relay.New(store)
+	r.Route("events", "order.*", natsjs.NewSink(js))
+	r.Receive("payments", natsjs.NewSource(consumer))
+	log.Print(r.Run(ctx))
 }
 
 func startServer() (url string, shutDown func()) {
