@@ -29,28 +29,42 @@ func (a *Admin) Rename(ctx context.Context, route, newName string, by By) (err e
 	return a.command(ctx, Rename, storage.Request{Route: route, NewName: newName}, by)
 }
 
+// Owed counts every message that a route has yet to deliver. Unlike [RouteStatus.Owed],
+// it includes those that are delayed or still in the outbox.
+func (a *Admin) Owed(ctx context.Context, route string) (_ int64, err error) {
+	defer wrap(&err, "count")
+	return a.owed(ctx, route)
+}
+
+func (a *Admin) owed(ctx context.Context, name string) (int64, error) {
+	routes, err := a.db.Routes(ctx)
+	if err != nil {
+		return 0, err
+	}
+	route, err := storage.FindRoute(routes, name)
+	if err != nil {
+		return 0, err
+	}
+	unlogged, err := a.db.Unlogged(ctx, route)
+	if err != nil {
+		return 0, err
+	}
+	status, err := a.routeStatus(ctx, route, storage.Lease{})
+	return unlogged + status.Owed(), err
+}
+
 // Remove forgets a route. It is refused while a relay runs the route, and if the route
-// owes more than mayOwe messages, which would then never be delivered. To learn how
-// many it owes, see [RouteStatus.Owed].
+// owes more than mayOwe messages, which would then never be delivered. See [Admin.Owed].
 func (a *Admin) Remove(ctx context.Context, route string, mayOwe int64, by By) (err error) {
 	defer wrap(&err, "remove")
 	o, err := by.operation(Remove, storage.Request{Route: route})
 	if err != nil {
 		return err
 	}
-	routes, err := a.db.Routes(ctx)
-	if err != nil {
+	if o.Total, err = a.owed(ctx, route); err != nil {
 		return err
 	}
-	stored, err := storage.FindRoute(routes, route)
-	if err != nil {
-		return err
-	}
-	status, err := a.routeStatus(ctx, stored, storage.Lease{})
-	if err != nil {
-		return err
-	}
-	if o.Total, o.Done = status.Owed(), status.Owed(); o.Total > mayOwe {
+	if o.Done = o.Total; o.Total > mayOwe {
 		return fmt.Errorf("%w: the route %q still owes %s", ErrRefused, route, counted(o.Total, "message"))
 	}
 	_, err = a.db.Command(ctx, o)

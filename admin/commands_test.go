@@ -70,12 +70,13 @@ func TestRemoveSaysWhatIsOwed(t *testing.T) {
 		running := relaytest.StartRoute(t, db, killing(t, new(atomic.Bool)))
 		awaitHeld(t, db, 1, 2)
 		running.Stop()
+		db.Commit(relaytest.Series("pending", 1)...)
 		orphan, err := a.Start(t.Context(), replayAll)
 		must(t, err)
-		if err := a.Remove(t.Context(), "main", 2, admin.By{}); !errors.Is(err, admin.ErrRefused) || !strings.Contains(err.Error(), "3 messages") {
+		if err := a.Remove(t.Context(), "main", 3, admin.By{}); !errors.Is(err, admin.ErrRefused) || !strings.Contains(err.Error(), "4 messages") {
 			t.Fatalf("Remove = %v", err)
 		}
-		must(t, a.Remove(t.Context(), "main", 3, admin.By{}))
+		must(t, a.Remove(t.Context(), "main", 4, admin.By{}))
 		if ended, err := a.Wait(t.Context(), orphan.Number, nil); err != nil || !ended.Stopped {
 			t.Errorf("the route's replay = %+v, %v", ended, err)
 		}

@@ -90,6 +90,30 @@ func TestRelayPrunesByItselfAndReceiptsOutliveTheirMessages(t *testing.T) {
 	})
 }
 
+func TestQueuedReplayKeepsItsReceipts(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db *storetest.DB) {
+		var effects atomic.Int64
+		apply := db.Once("effect", func(context.Context, *sql.Tx, waybill.Message) error { effects.Add(1); return nil })
+		db.Commit(relaytest.Series("k", 3)...)
+		running := relaytest.StartRoute(t, db, apply)
+		relaytest.AwaitDrained(t, db, "main")
+		running.Stop()
+		db.Exec(`UPDATE waybill_receipts SET created_at = 1`)
+		a := admin.New(db)
+		replay, err := a.Start(t.Context(), replayAll)
+		must(t, err)
+		oneStep, stop := context.WithCancel(t.Context())
+		_, _ = a.Wait(oneStep, replay.Number, func(admin.Operation) { stop() })
+		perform(t, db, 3, pruneEverything())
+
+		relaytest.StartRoute(t, db, apply)
+		relaytest.AwaitRoute(t, db, "main", "the replay is delivered", func(s admin.RouteStatus) bool { return s.Delivered == 6 })
+		if n := effects.Load(); n != 3 {
+			t.Errorf("%d effects of 3 messages", n)
+		}
+	})
+}
+
 func TestLateCommitSurvivesPruning(t *testing.T) {
 	t.Parallel()
 	db, late := storetest.Postgres(t), waybill.Message{ID: "late", Topic: "test"}

@@ -24,8 +24,8 @@ const (
 	// match the route's filter now, except any that the route still owes.
 	Replay Kind = "replay"
 	// Erase blanks the payload, headers and errors of the messages with an ID or Key,
-	// on every route. Those that are still owed are never sent; those that are not in
-	// the log yet, or are in quarantine, are deleted.
+	// on every route. Those that are still owed are dropped, as by Discard; those that
+	// are not in the log yet, or are in quarantine, are deleted.
 	Erase Kind = "erase"
 	// Prune deletes what has outlived its retention, or the messages that were logged
 	// before the selection's Until. It never deletes a message that is owed.

@@ -35,6 +35,15 @@ func TestBacklogBehindASlowKeySpillsAndStarvesNobody(t *testing.T) {
 	relaytest.AwaitDrained(t, db, "main")
 }
 
+func TestBacklogOfOneRefusedKeyStarvesNobody(t *testing.T) {
+	t.Parallel()
+	db, sink := storetest.Postgres(t), relaytest.NewRecorder(t, failing("refused-1", waybill.Unavailable(errBroken)))
+	others := relaytest.Spread("k", 10, 3)
+	db.Commit(slices.Concat(relaytest.Series("refused", moreThanAWindow), others)...)
+	relaytest.StartRoute(t, db, sink)
+	sink.AwaitOnceInOrder(others...)
+}
+
 func TestLargePayloadsBehindASlowKeyStarveNobody(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *storetest.DB) {
 		open := make(chan struct{})

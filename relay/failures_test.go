@@ -286,6 +286,44 @@ func TestHangingRetriesLeaveSlotsForNewMessages(t *testing.T) {
 	sink.AwaitOnceInOrder(good...)
 }
 
+func TestHandlerThatNeverReturnsStrandsOneCallAndThenDies(t *testing.T) {
+	t.Parallel()
+	db, end := storetest.SQLite(t), make(chan struct{})
+	defer close(end)
+	sink := relaytest.NewRecorder(t, func(_ context.Context, msg waybill.Message) error {
+		if msg.ID == "k-1" {
+			<-end
+		}
+		if msg.Attempt == 1 {
+			return errBroken
+		}
+		return nil
+	})
+	db.Commit(relaytest.Series("k", 1)...)
+	relaytest.StartRoute(t, db, sink, quickRetry, relay.Concurrency(2), relay.Timeout(50*time.Millisecond), relay.MaxAttempts(3))
+	relaytest.AwaitRoute(t, db, "main", "it is abandoned", func(s admin.RouteStatus) bool { return s.Retrying == 1 })
+	keepBusyUntil(t, db, sink, "it is dead", func() bool { return db.Int(`SELECT count(*) FROM waybill_holds WHERE state = 'dead'`) == 1 })
+	if tries := sink.Tries("k-1"); tries != 1 {
+		t.Errorf("%d calls were stranded", tries)
+	}
+}
+
+func TestOutageIsRecognisedAmongRetriesAlone(t *testing.T) {
+	t.Parallel()
+	db := storetest.SQLite(t)
+	db.Commit(relaytest.Spread("k", 30, 1)...)
+	relaytest.StartRoute(t, db, waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
+		if msg.Attempt == 1 {
+			return waybill.Permanent(errBroken)
+		}
+		return waybill.Unavailable(errBroken)
+	}))
+	relaytest.AwaitRoute(t, db, "main", "all are dead", func(s admin.RouteStatus) bool { return s.Dead == 30 })
+	_, err := admin.New(db).Start(t.Context(), admin.Request{Kind: admin.Retry, Selection: admin.Selection{Route: "main"}, All: true})
+	storetest.Must(t, err)
+	relaytest.AwaitRoute(t, db, "main", "the outage shows", func(s admin.RouteStatus) bool { return s.Down && s.Retrying == 30 })
+}
+
 func TestHeldMessageThatWasDeletedIsDeadAndKeepsItsKeyBlocked(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *storetest.DB) {
 		sink := relaytest.NewRecorder(t, failing("k-1", errBroken))

@@ -123,6 +123,11 @@ func (db *DB) prune(ctx context.Context, tx Querier, sweep *Sweep, limit int) (i
 	if sweep.Log, err = db.unneeded(ctx, tx, sweep.Log); err != nil {
 		return 0, err
 	}
+	// An old held message leaves a long empty stretch behind it.
+	if _, err := ScanOne(ctx, tx, Q(`SELECT position - 1 FROM waybill_log WHERE position > ? ORDER BY position LIMIT 1`, sweep.Log.After),
+		&sweep.Log.After); err != nil || sweep.Log.Empty() {
+		return 0, err
+	}
 	positions, part, err := nextRows(ctx, tx, Selection{}, sweep.Log, notHeld, limit)
 	if sweep.Log.After = part.Through; err != nil || len(positions) == 0 {
 		return 0, err
@@ -137,7 +142,7 @@ func (db *DB) prune(ctx context.Context, tx Querier, sweep *Sweep, limit int) (i
 var notHeld = Q(`NOT EXISTS (SELECT 1 FROM waybill_holds AS h
 	WHERE h.route IN (SELECT name FROM waybill_routes) AND h.position = l.position AND h.state <> 'discarded')`)
 
-// pruneReceipts spares those of messages that are in the log, which can be sent again.
+// pruneReceipts spares those of messages that can still be sent again.
 func (db *DB) pruneReceipts(ctx context.Context, tx Querier, times *Span) error {
 	part := *times
 	_, err := ScanOne(ctx, tx, Q(`SELECT created_at FROM waybill_receipts WHERE ? ORDER BY created_at LIMIT 1 OFFSET ?`,
@@ -146,7 +151,9 @@ func (db *DB) pruneReceipts(ctx context.Context, tx Querier, times *Span) error 
 		return err
 	}
 	times.After = part.Through
-	_, err = db.driver.Delete(ctx, tx, "waybill_receipts", receiptKey, Q(`? AND NOT EXISTS (
-		SELECT 1 FROM waybill_log AS logged WHERE logged.id = l.id AND logged.source = l.source)`, part.condition("l.created_at")))
+	_, err = db.driver.Delete(ctx, tx, "waybill_receipts", receiptKey, Q(`?
+		AND NOT EXISTS (SELECT 1 FROM waybill_log AS logged WHERE logged.id = l.id AND logged.source = l.source)
+		AND NOT EXISTS (SELECT 1 FROM waybill_scheduled AS queued WHERE queued.id = l.id AND queued.source = l.source)`,
+		part.condition("l.created_at")))
 	return err
 }

@@ -72,3 +72,11 @@ func (db *DB) Backlog(ctx context.Context, route Route) (Backlog, error) {
 	backlog.OldestAge = time.Duration(max(age, 0)) * time.Microsecond
 	return backlog, err
 }
+
+// Unlogged counts a route's messages that are still in the outbox, or are delayed.
+func (db *DB) Unlogged(ctx context.Context, route Route) (int64, error) {
+	matches := route.Filter.condition(db.driver)
+	return scanInt(ctx, db.conn, Q(`
+		SELECT (SELECT count(*) FROM waybill_outbox AS l WHERE ?) + (SELECT count(*) FROM waybill_scheduled AS l WHERE ? AND replay IS NULL)`,
+		matches, matches))
+}

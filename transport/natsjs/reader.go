@@ -193,6 +193,8 @@ func (r *reader) endPull(ctx context.Context) {
 	ended, lasted := r.pull, time.Since(r.pull.asked)
 	r.pull = nil
 	if err := ended.Error(); err != nil {
+		// The client drops whatever was still on its way.
+		r.suspectLoss()
 		r.rest = time.After(restInterval)
 		if r.failedPulls++; r.failedPulls >= maxFailedPulls {
 			r.fail(err)

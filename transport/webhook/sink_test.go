@@ -187,7 +187,7 @@ func TestErrorsQuoteTheResponseButNoSecrets(t *testing.T) {
 		t.Errorf("got %.600q", answered)
 	}
 	server.Close()
-	texts := answered + conformance.Expect(t, conformance.Unavailable, sink, message)
+	texts := []string{answered, conformance.Expect(t, conformance.Unavailable, sink, message)}
 	for _, url := range []string{
 		"", "ada:hunter2@localhost", "ftp://ada:hunter2@localhost", "http://ada:hunter2/@localhost",
 		"http:///?token=s3cret", "http://localhost?token=s3cret 1",
@@ -196,10 +196,10 @@ func TestErrorsQuoteTheResponseButNoSecrets(t *testing.T) {
 		if err == nil {
 			t.Fatalf("the URL %q was accepted", url)
 		}
-		texts += err.Error()
+		texts = append(texts, err.Error())
 	}
 	for _, secret := range []string{"hunter2", "s3cret", "YWRhOmh1bnRlcjI"} {
-		if strings.Contains(texts, secret) {
+		if strings.Contains(strings.Join(texts, "\n"), secret) {
 			t.Errorf("%q appears in %q", secret, texts)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/relaytest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
 	"github.com/waybill/waybill/relay"
@@ -50,15 +51,15 @@ func CrashInMidStream(t *testing.T, sink waybill.Sink, source waybill.Source, ad
 	}
 }
 
-// BenchmarkDrain compares a relay that drains a log into the sink with bare, which
-// must publish the messages with the broker's client and await every acknowledgement.
+// BenchmarkDrain compares a relay that drains a PostgreSQL log into the sink with bare,
+// which must publish the messages with the broker's client and await every acknowledgement.
 func BenchmarkDrain(b *testing.B, sink waybill.SizedSink, topic string, bare func([]waybill.Message)) {
-	const keys, count = 10_000, 50_000
+	const keys, count = 10_000, 100_000
 	messages, payload := make([]waybill.Message, count), make([]byte, 256)
 	for i := range messages {
 		messages[i] = waybill.Message{ID: strconv.Itoa(i), Topic: topic, Key: "key-" + strconv.Itoa(i%keys), Payload: payload}
 	}
-	db := storetest.SQLite(b)
+	db := storetest.PostgresAt(b, testenv.StartPostgres(b, "fsync=on").URL())
 	filling := relaytest.StartRoute(b, db, waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil }))
 	for part := range slices.Chunk(messages, 1000) {
 		db.Commit(part...)

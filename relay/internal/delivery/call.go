@@ -24,6 +24,8 @@ var (
 type call struct {
 	// entries is nil once the outcome has been judged.
 	entries []*entry
+	// stuck is the positions of the messages, if the call has been abandoned.
+	stuck   []int64
 	isRetry bool
 	// deliveredBefore is the route's count of deliveries when the call began.
 	deliveredBefore int64

@@ -96,6 +96,10 @@ func (w *worker) gather(pick picker, limit int) []*entry {
 			tombstone := e.holdAs(storage.Discarded)
 			tombstone.Key = ""
 			w.window.fail(e, tombstone)
+			w.lastError = "" // It may quote the message.
+		case w.stuck[e.position]:
+			// Sending it again would only strand another call.
+			w.judgeFailure(nil, e, errAbandoned, new(tally))
 		case flaw != nil:
 			w.setAside(e, storage.Dead, 0, flaw)
 		default:
@@ -120,17 +124,26 @@ func (w *worker) startCall(ctx context.Context, c *call) {
 	go w.caller.send(ctx, c, batch)
 }
 
-// land takes in an outcome.
+// land takes in an outcome. An abandoned call keeps its slot until it returns, which
+// bounds the goroutines that a sink can strand.
 func (w *worker) land(o outcome) {
-	if o.returned {
-		w.slots.calls--
-		if o.call.isRetry {
+	c := o.call
+	if c.entries != nil {
+		if w.slots.messages -= len(c.entries); c.isRetry {
 			w.slots.retryCalls--
 		}
-	}
-	if o.call.entries != nil {
-		w.slots.messages -= len(o.call.entries)
+		if !o.returned {
+			for _, e := range c.entries {
+				c.stuck, w.stuck[e.position] = append(c.stuck, e.position), true
+			}
+		}
 		w.judge(o)
-		o.call.entries = nil
+		c.entries = nil
+	}
+	if o.returned {
+		w.slots.calls--
+		for _, position := range c.stuck {
+			delete(w.stuck, position)
+		}
 	}
 }

@@ -32,7 +32,7 @@ func (w *worker) judge(o outcome) {
 		if err == nil {
 			continue
 		}
-		if !logged {
+		if !logged && !e.item.Withdrawn {
 			logged, w.lastError = true, plaintext.Error(err)
 			w.Logger.Warn("a send failed", "id", e.item.Message.ID, "error", w.lastError, "messages", len(o.call.entries)-t.delivered)
 		}
@@ -51,6 +51,7 @@ func (w *worker) judgeFailure(c *call, e *entry, err error, t *tally) {
 		// Refused again while others get through, it has a destination of its own that is
 		// down, such as a subject without a stream. Then only its key waits.
 		if e.item.Failures > 0 || e.refused && w.delivered > e.refusedAfter {
+			t.held = append(t.held, e.position)
 			w.setAside(e, storage.Retrying, w.blamelessPause(e), err)
 			return
 		}
@@ -61,9 +62,7 @@ func (w *worker) judgeFailure(c *call, e *entry, err error, t *tally) {
 	}
 
 	history := &e.item.History
-	if history.Failures == 0 {
-		t.failed++
-	}
+	t.held, t.answered = append(t.held, e.position), t.answered || history.Failures == 0
 	// Only a success since the message's last try shows that the fault is its own.
 	if history.Failures == 0 || w.delivered <= history.DeliveredBefore {
 		history.Attempts = max(history.Attempts, 1)

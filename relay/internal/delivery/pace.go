@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// slowAfter is the run of first failures that looks like an outage.
+	// slowAfter is how many messages must fail in a row to look like an outage.
 	slowAfter     = 16
 	maxRetryAfter = time.Hour
 )
@@ -25,23 +25,26 @@ type pace struct {
 	// limiter is nil unless the route has a rate.
 	limiter *rate.Limiter
 	down    bool
-	// failures and probes are counted since the last success.
-	failures, probes int
-	nextProbe        time.Time
+	// failing is some of the messages that have failed since the last success, each
+	// once, so that a lone poison message never looks like an outage.
+	failing   map[int64]bool
+	probes    int
+	nextProbe time.Time
 	// quietUntil is what the destination asked for.
 	quietUntil time.Time
 }
 
 func newPace(perSecond float64) pace {
 	if perSecond == 0 {
-		return pace{}
+		return pace{failing: map[int64]bool{}}
 	}
 	// A burst of 20 ms makes up for timers that fire late.
-	return pace{limiter: rate.NewLimiter(rate.Limit(perSecond), int(min(1+math.Ceil(perSecond/50), math.MaxInt32)))}
+	burst := int(min(1+math.Ceil(perSecond/50), math.MaxInt32))
+	return pace{failing: map[int64]bool{}, limiter: rate.NewLimiter(rate.Limit(perSecond), burst)}
 }
 
 // probing reports whether the route makes only a call now and then.
-func (p *pace) probing() bool { return p.down || p.failures >= slowAfter }
+func (p *pace) probing() bool { return p.down || len(p.failing) >= slowAfter }
 
 // allowance returns how many messages may go now, or else how long to wait.
 func (p *pace) allowance(now time.Time) (int, time.Duration) {
@@ -75,9 +78,13 @@ func (p *pace) sent(now time.Time, messages int) {
 // tally is what one call says about the destination.
 type tally struct {
 	delivered int
-	// refused and failed count only messages with no earlier failure.
-	refused, failed int
-	retryAfter      time.Duration
+	// refused counts new messages for which the destination was unavailable, and
+	// answered means that it took a new one and failed it.
+	refused  int
+	answered bool
+	// held is the positions of the messages that were set aside to be retried.
+	held       []int64
+	retryAfter time.Duration
 }
 
 func (p *pace) answered(now time.Time, t tally) {
@@ -86,12 +93,15 @@ func (p *pace) answered(now time.Time, t tally) {
 	}
 	wasProbing := p.probing()
 	if t.delivered > 0 {
-		p.down, p.failures, p.probes = false, 0, 0
+		p.down, p.probes = false, 0
+		clear(p.failing)
 		return
 	}
-	if t.refused+t.failed > 0 {
-		p.down = t.refused > 0
-		p.failures += t.failed
+	p.down = t.refused > 0 || p.down && !t.answered
+	for _, position := range t.held {
+		if len(p.failing) < slowAfter {
+			p.failing[position] = true
+		}
 	}
 	if p.probing() && !wasProbing {
 		p.scheduleProbe(now)

@@ -67,8 +67,8 @@ func (p *progress) unsaved() bool {
 // checkpoint returns the progress so far, and whether it may make a hold due. The
 // window counts it as saved from here on, so nothing may be read until it is.
 func (w *window) checkpoint() (c storage.Checkpoint, wakes bool) {
-	c.Held, c.Released = append(w.held, w.moveCursor()...), w.released
-	c.Cursor = w.cursor
+	w.held = append(w.held, w.moveCursor()...)
+	c.Cursor, c.Held, c.Released = w.cursor, w.held, w.released
 	for _, change := range c.Held {
 		wakes = wakes || change.State == storage.Retrying
 	}

@@ -21,6 +21,8 @@ type worker struct {
 	caller caller
 	slots  slots
 	pace   pace
+	// stuck is the messages that a sink still has, long after their time-out.
+	stuck map[int64]bool
 
 	delivered, step, edits int64
 	lastError              string
@@ -57,6 +59,7 @@ func newWorker(route *Route, term ledger, stored storage.Route, limits limits) *
 		},
 		slots:  slots,
 		pace:   newPace(route.Rate),
+		stuck:  map[int64]bool{},
 		rounds: make(chan *round, 1),
 
 		delivered: stored.Delivered, step: stored.Step, edits: stored.Edits, paused: stored.Paused,
@@ -154,8 +157,10 @@ func (w *worker) losePatience() {
 	window := w.window
 	window.overtake, w.settledBefore = w.settledBefore, window.highestSettled
 
-	sinkIsIdle := w.slots.room() > 0 && len(window.ready.untried) == 0 && !w.pace.probing() && !w.paused
-	if (w.readBlocked || w.resumeBlocked) && sinkIsIdle {
+	sinkIsIdle := w.slots.room() > 0 && len(window.ready.untried) == 0 && !w.paused
+	// While many keys fail, spilling would only copy an outage's backlog into holds.
+	outage := w.pace.probing() && len(window.lanes) >= slowAfter
+	if (w.readBlocked || w.resumeBlocked) && sinkIsIdle && !outage {
 		window.spillAll()
 	}
 	w.readBlocked = w.wantRead && !window.read.hasRoom(window.limits.page)

@@ -61,7 +61,7 @@ func unfinishedHandlerLeavesNothing(f *Fixture) {
 	for name, finish := range map[string]func(Tx, func()) error{
 		"fails":          func(Tx, func()) error { return errRefused },
 		"panics":         func(Tx, func()) error { panic("boom") },
-		"is interrupted": func(_ Tx, interrupt func()) error { interrupt(); return nil },
+		"is interrupted": func(_ Tx, interrupt func()) error { interrupt(); return nil }, //nolint:unparam // The table sets the type.
 		"rolls back":     func(tx Tx, _ func()) error { return tx.Rollback(f.Context()) },
 	} {
 		var err error

@@ -171,7 +171,7 @@ func (b *bulk) warning() string {
 	return map[admin.Kind]string{
 		admin.Discard: "The route will not send what is discarded, and each key goes on without it.",
 		admin.Replay:  "The destination gets each message again. A Once handler skips what it has applied, unless you add --reapply.",
-		admin.Erase:   "That cannot be undone, and a message that is still owed will never be sent.",
+		admin.Erase:   "That cannot be undone, and a message that is still owed will be dropped.",
 		admin.Prune:   "What is pruned can no longer be shown or replayed.",
 	}[b.request.Kind]
 }

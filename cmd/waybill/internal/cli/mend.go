@@ -43,7 +43,7 @@ func eraseCommand() *cobra.Command {
 	return bulkCommand(&cobra.Command{
 		Use:   "erase (--key KEY | --id ID)",
 		Short: "Blank payloads, headers and errors for good",
-		Long: "Blank the payload, headers and errors of messages for good. Those that are still owed are never sent.\n" +
+		Long: "Blank the payload, headers and errors of messages for good. Those that are still owed are dropped.\n" +
 			"Their key, id and topic stay, as do the audit trail, spools, backups and whatever was already sent.",
 		Example: `  waybill erase --key customer-42 --reason 'request 1187'`,
 	}, admin.Erase, "key", "id")

@@ -137,7 +137,11 @@ func routesRemoveCommand() *cobra.Command {
 	}
 	consent := addConsent(cmd)
 	return onRoute(cmd, func(_ *settings, operator *admin.Admin, route admin.RouteStatus, _ []string, by admin.By) (string, error) {
-		action := fmt.Sprintf("remove the route %s, which still owes %s", route.Name, counted(route.Owed(), "message"))
+		owed, err := operator.Owed(cmd.Context(), route.Name)
+		if err != nil {
+			return "", err
+		}
+		action := fmt.Sprintf("remove the route %s, which still owes %s", route.Name, counted(owed, "message"))
 		if route.Owner != "" {
 			return "", fmt.Errorf("cannot %s: %s is running it and would bring it back; stop running it first", action, route.Owner)
 		}
@@ -147,6 +151,6 @@ func routesRemoveCommand() *cobra.Command {
 		if err := consent.ask(action, "Its place in the log is lost, and what it owes will never be delivered."); err != nil {
 			return "", err
 		}
-		return "Removed " + route.Name + ".", operator.Remove(cmd.Context(), route.Name, route.Owed(), by)
+		return "Removed " + route.Name + ".", operator.Remove(cmd.Context(), route.Name, owed, by)
 	})
 }

@@ -1,8 +1,12 @@
 package endpoint
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
+	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,12 +18,20 @@ import (
 	"github.com/waybill/waybill/transport/natsjs"
 )
 
-func natsSink(server *url.URL) (Sink, error) {
-	if _, err := natsParameters(server); err != nil {
+// natsServer is what a sink's and a source's URL have in common.
+type natsServer struct {
+	host     string
+	query    url.Values
+	security []nats.Option
+}
+
+func natsSink(parsed *url.URL) (Sink, error) {
+	server, err := parseNATS(parsed)
+	if err != nil {
 		return nil, err
 	}
 	return func(env Env) (waybill.Sink, func(), error) {
-		js, err := connectNATS(server, env)
+		js, err := server.connect(env)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -27,21 +39,39 @@ func natsSink(server *url.URL) (Sink, error) {
 	}, nil
 }
 
-func natsParameters(server *url.URL, known ...string) (url.Values, error) {
+func parseNATS(parsed *url.URL, known ...string) (natsServer, error) {
 	const form = "write nats://[USER:PASSWORD@ or TOKEN@]HOST[:PORT]"
 	switch {
-	case server.Hostname() == "":
-		return nil, errors.New("the NATS URL has no host: " + form)
-	case strings.Trim(server.Path, "/") != "" || server.Fragment != "":
-		return nil, errors.New("the NATS URL takes no path, because a message's topic is its subject: " + form)
+	case parsed.Hostname() == "":
+		return natsServer{}, errors.New("the NATS URL has no host: " + form)
+	case strings.Trim(parsed.Path, "/") != "" || parsed.Fragment != "":
+		return natsServer{}, errors.New("the NATS URL takes no path, because a message's topic is its subject: " + form)
 	}
-	return urlparam.Parse(server, known...)
+	query, err := urlparam.Parse(parsed, slices.Concat(known, []string{"tls", "creds_file"}, urlparam.TLSFiles)...)
+	if err != nil {
+		return natsServer{}, err
+	}
+	server := natsServer{host: parsed.Host, query: query, security: []nats.Option{natsCredentials(parsed.User)}}
+	secure, err := strconv.ParseBool(cmp.Or(query.Get("tls"), "false"))
+	if err != nil {
+		return server, errors.New("the NATS URL's tls must be true or false")
+	}
+	if path := query.Get("creds_file"); path != "" {
+		if _, err := os.Stat(path); err != nil {
+			return server, errors.New("the NATS URL's creds_file cannot be read")
+		}
+		server.security = append(server.security, nats.UserCredentials(path))
+	}
+	config, err := urlparam.TLS(query, secure)
+	if config != nil {
+		server.security = append(server.security, nats.Secure(config))
+	}
+	return server, err
 }
 
-func connectNATS(server *url.URL, env Env) (jetstream.JetStream, error) {
-	logger := env.Logger.With("nats", server.Host)
-	conn, err := nats.Connect("nats://"+server.Host,
-		natsCredentials(server.User),
+func (server natsServer) connect(env Env) (jetstream.JetStream, error) {
+	logger := env.Logger.With("nats", server.host)
+	conn, err := nats.Connect("nats://"+server.host, append(slices.Clone(server.security),
 		nats.Name("waybill"),
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
@@ -53,7 +83,7 @@ func connectNATS(server *url.URL, env Env) (jetstream.JetStream, error) {
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("lost the connection", "error", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { logger.Info("reconnected") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("server error", "error", err) }),
-	)
+	)...)
 	if err != nil {
 		return nil, err
 	}

@@ -23,12 +23,12 @@ const (
 
 var notInNATSName = regexp.MustCompile(`[\s\pC.*>/\\]`)
 
-func natsSource(server *url.URL) (Source, error) {
-	query, err := natsParameters(server, "stream", "consumer")
+func natsSource(parsed *url.URL) (Source, error) {
+	server, err := parseNATS(parsed, "stream", "consumer")
 	if err != nil {
 		return nil, err
 	}
-	stream, consumer := query.Get("stream"), query.Get("consumer")
+	stream, consumer := server.query.Get("stream"), server.query.Get("consumer")
 	if stream == "" {
 		return nil, errors.New("a NATS source must name its stream, as in nats://localhost:4222?stream=ACCOUNTS")
 	}
@@ -36,12 +36,12 @@ func natsSource(server *url.URL) (Source, error) {
 		return nil, errors.New(`the name of a NATS stream or consumer cannot hold a space or any of .*>/\`)
 	}
 	return func(env Env) (waybill.Source, func(), error) {
-		js, err := connectNATS(server, env)
+		js, err := server.connect(env)
 		if err != nil {
 			return nil, nil, err
 		}
 		ownName := notInNATSName.ReplaceAllString("waybill-"+env.Database+"-"+env.Name, "_")
-		return durableConsumer{js: js, host: server.Host, stream: stream, name: cmp.Or(consumer, ownName)}, js.Conn().Close, nil
+		return durableConsumer{js: js, host: server.host, stream: stream, name: cmp.Or(consumer, ownName)}, js.Conn().Close, nil
 	}, nil
 }
 
