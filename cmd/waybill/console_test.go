@@ -45,8 +45,8 @@ func TestATokenFromAFileGuardsAllButTheProbes(t *testing.T) {
 		awaitAnswer(t, http.MethodGet, url+page, adminToken, http.StatusOK, "events")
 	}
 	awaitAnswer(t, http.MethodPost, url+"/api/v1/routes/events/pause", adminToken, http.StatusForbidden, "read-only")
-	if terminate(t, relay); strings.Contains(relay.Stderr(), adminToken) {
-		t.Error("the token was logged")
+	if terminate(t, relay); strings.Contains(relay.Stderr(), adminToken) || strings.Count(relay.Stderr(), url) != 1 {
+		t.Errorf("the log must name the console once, and never the token:\n%s", relay.Stderr())
 	}
 }
 

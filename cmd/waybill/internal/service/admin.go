@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
@@ -17,9 +18,12 @@ import (
 
 const defaultAdminAddr = "127.0.0.1:8481"
 
-// serveAdmin answers on the admin address until stop is called. A chosen address must
+// serveAdmin answers on the admin address until open is closed. A chosen address must
 // be free, but a second relay on the host may do without the fallback.
-func (s Service) serveAdmin(fallback string, store *lateStore, telemetry *telemetry) (stop func(), err error) {
+//
+// Announce logs the outcome, once. It is for when the process is sure to go on, so
+// that a failure to open the database is the only line.
+func (s Service) serveAdmin(fallback string, store *lateStore, telemetry *telemetry, open *closers) (announce func(), err error) {
 	if s.Admin == setting.Off {
 		return func() {}, nil
 	}
@@ -33,17 +37,18 @@ func (s Service) serveAdmin(fallback string, store *lateStore, telemetry *teleme
 		return nil, fmt.Errorf("%w; give --admin another address, or off", err)
 	}
 	if err != nil {
-		s.Logger.Warn("going on without the console, probes and metrics; give --admin another address, or off", "error", err)
-		return func() {}, nil
+		return sync.OnceFunc(func() {
+			s.Logger.Warn("going on without the console, probes and metrics; give --admin another address, or off", "error", err)
+		}), nil
 	}
-	s.Logger.Info("serving the console", "url", "http://"+listener.Addr().String()+"/")
 	server := newServer(handler, s.Logger)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.Logger.Error("the admin address stopped answering", "error", err)
 		}
 	}()
-	return func() { _ = server.Close() }, nil
+	open.add(func() { _ = server.Close() })
+	return sync.OnceFunc(func() { s.Logger.Info("serving the console", "url", "http://"+listener.Addr().String()+"/") }), nil
 }
 
 // adminHandler leaves the probes open, because an orchestrator has no token.

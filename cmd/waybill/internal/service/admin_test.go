@@ -19,11 +19,16 @@ func TestATakenAdminAddressIsAnErrorOnlyIfItWasChosen(t *testing.T) {
 	s := Service{Logger: slog.New(slog.NewTextHandler(&log, nil))}
 
 	addr := taken.Addr().String()
-	if _, err := s.serveAdmin(addr, &lateStore{}, newTelemetry()); err != nil || !strings.Contains(log.String(), "level=WARN") {
-		t.Errorf("the default address gave %v, and logged %q", err, log.String())
+	announce, err := s.serveAdmin(addr, &lateStore{}, newTelemetry(), &closers{})
+	if err != nil || log.Len() > 0 {
+		t.Fatalf("the default address gave %v, and logged %q unasked", err, log.String())
+	}
+	announce()
+	if announce(); strings.Count(log.String(), "level=WARN") != 1 {
+		t.Errorf("want one warning, got %q", log.String())
 	}
 	s.Admin = addr
-	if _, err := s.serveAdmin("", &lateStore{}, newTelemetry()); err == nil || !strings.Contains(err.Error(), "--admin") {
+	if _, err := s.serveAdmin("", &lateStore{}, newTelemetry(), &closers{}); err == nil || !strings.Contains(err.Error(), "--admin") {
 		t.Errorf("a chosen address gave %v", err)
 	}
 }

@@ -49,18 +49,18 @@ func (s Service) Run(ctx context.Context) error {
 		<-hooksStopped
 	}()
 	telemetry := newTelemetry()
-	stopAdmin, err := s.serveAdmin(defaultAdminAddr, &store, telemetry)
+	announceAdmin, err := s.serveAdmin(defaultAdminAddr, &store, telemetry, &open)
 	if err != nil {
 		return err
 	}
-	open.add(stopAdmin)
 
-	conn, err := s.openDatabase(ctx, hooks, &store)
+	conn, err := s.openDatabase(ctx, hooks, &store, announceAdmin)
 	if err != nil {
 		return err
 	}
 	open.add(conn.Close)
 	store.bind(conn.Store)
+	announceAdmin()
 	if s.Admin != setting.Off {
 		stopMeasuring, err := telemetry.measure(conn.Store)
 		if err != nil {
@@ -90,7 +90,7 @@ const headStart = time.Second
 
 // openDatabase tries once if there are no hooks. Hooks must be answered whatever
 // the state of the database, so with them it waits for as long as it takes.
-func (s Service) openDatabase(ctx context.Context, hooks *hookServer, store *lateStore) (*database.Conn, error) {
+func (s Service) openDatabase(ctx context.Context, hooks *hookServer, store *lateStore, announceAdmin func()) (*database.Conn, error) {
 	if hooks == nil {
 		return s.Database.Open(ctx)
 	}
@@ -107,6 +107,7 @@ func (s Service) openDatabase(ctx context.Context, hooks *hookServer, store *lat
 			return nil, err
 		}
 		hooks.serve()
+		announceAdmin()
 		if trouble.Note(s.Logger, "open the database", err); err == nil {
 			return conn, nil
 		}
