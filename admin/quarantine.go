@@ -45,18 +45,19 @@ type QuarantineQuery struct {
 }
 
 // ListQuarantine returns a page of the quarantine, oldest first.
-func (a *Admin) ListQuarantine(ctx context.Context, query QuarantineQuery) ([]Quarantined, error) {
+func (a *Admin) ListQuarantine(ctx context.Context, query QuarantineQuery) (_ []Quarantined, err error) {
+	defer wrap(&err, "list quarantine")
 	if query.Limit < 0 || query.Limit > maxQuarantinePage {
-		return nil, fmt.Errorf("waybill: list quarantine: the limit is %d; it must be between 1 and %d", query.Limit, maxQuarantinePage)
+		return nil, invalid("the limit is %d; it must be between 1 and %d", query.Limit, maxQuarantinePage)
 	}
 	if query.Source != "" {
 		if err := storage.CheckName("source", query.Source); err != nil {
-			return nil, fmt.Errorf("waybill: list quarantine: %w", err)
+			return nil, invalid("%v", err)
 		}
 	}
 	rows, err := a.db.ListQuarantine(ctx, query.Source, query.After, cmp.Or(query.Limit, defaultQuarantinePage))
 	if err != nil {
-		return nil, fmt.Errorf("waybill: list quarantine: %w", err)
+		return nil, err
 	}
 	entries := make([]Quarantined, len(rows))
 	for i, row := range rows {
@@ -77,7 +78,7 @@ func (a *Admin) QuarantinedMessage(ctx context.Context, number int64) (waybill.M
 		return waybill.Message{}, fmt.Errorf("waybill: read quarantine: %w", err)
 	}
 	if !found {
-		return waybill.Message{}, fmt.Errorf("waybill: read quarantine: there is no entry %d", number)
+		return waybill.Message{}, fmt.Errorf("waybill: read quarantine: entry %d %w", number, ErrNotFound)
 	}
 	return row.Message, nil
 }
@@ -95,7 +96,7 @@ func (a *Admin) DropQuarantined(ctx context.Context, numbers ...int64) (int64, e
 // how many there were.
 func (a *Admin) ClearQuarantine(ctx context.Context, source string) (int64, error) {
 	if err := storage.CheckName("source", source); err != nil {
-		return 0, fmt.Errorf("waybill: clear quarantine: %w", err)
+		return 0, fmt.Errorf("waybill: clear quarantine: %w", invalid("%v", err))
 	}
 	dropped, err := a.db.ClearQuarantine(ctx, source)
 	if err != nil {

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -68,7 +69,7 @@ func TestQuarantineListsCallsAndBrokersMessagesAsPrintableText(t *testing.T) {
 		expectEntries(t, a, admin.QuarantineQuery{Source: "fraud", Limit: 2}, 2, 3)
 		expectEntries(t, a, admin.QuarantineQuery{Source: "fraud", After: 3}, 4)
 		for _, query := range []admin.QuarantineQuery{{Limit: -1}, {Limit: 1001}, {Source: "\x00"}} {
-			if _, err := a.ListQuarantine(t.Context(), query); err == nil || !strings.Contains(err.Error(), "must be") {
+			if _, err := a.ListQuarantine(t.Context(), query); !errors.Is(err, admin.ErrInvalid) || !strings.Contains(err.Error(), "must be") {
 				t.Errorf("%+v gave %v", query, err)
 			}
 		}
@@ -84,8 +85,8 @@ func TestQuarantinedMessageComesBackAsItCame(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %#v", got)
 		}
-		if _, err := admin.New(store).QuarantinedMessage(t.Context(), 9); err == nil {
-			t.Error("an entry that is not there was found")
+		if _, err := admin.New(store).QuarantinedMessage(t.Context(), 9); !errors.Is(err, admin.ErrNotFound) {
+			t.Errorf("an entry that is not there gave %v", err)
 		}
 	})
 }
@@ -93,7 +94,7 @@ func TestQuarantinedMessageComesBackAsItCame(t *testing.T) {
 func TestOnlyWhatIsNamedIsDropped(t *testing.T) {
 	withQuarantine(t, func(t *testing.T, store admin.Store) {
 		a := admin.New(store)
-		if _, err := a.ClearQuarantine(t.Context(), ""); err == nil {
+		if _, err := a.ClearQuarantine(t.Context(), ""); !errors.Is(err, admin.ErrInvalid) {
 			t.Error("a source without a name was cleared")
 		}
 		none, err := a.DropQuarantined(t.Context())

@@ -3,7 +3,6 @@ package relay_test
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"log"
 	"log/slog"
@@ -64,12 +63,10 @@ func ExampleRelay_Run() {
 	}
 }
 
+type Order struct{ Address string }
+
 func ExampleRelay_Route() {
-	ship := waybill.HandlerFunc(func(ctx context.Context, msg waybill.Message) error {
-		var order struct{ Address string }
-		if err := json.Unmarshal(msg.Payload, &order); err != nil {
-			return waybill.Permanent(err)
-		}
+	ship := waybill.HandleJSON(func(ctx context.Context, msg waybill.Message, order Order) error {
 		return bookCourier(ctx, msg.ID, order.Address)
 	})
 

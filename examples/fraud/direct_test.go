@@ -100,6 +100,6 @@ type replacedHandler struct {
 	handler demo.Handler
 }
 
-func (s replacedHandler) Once(scope string, _ demo.Handler) waybill.Sink {
+func (s replacedHandler) Once(scope string, _ demo.Handler) waybill.SizedSink {
 	return s.Store.Once(scope, s.handler)
 }

@@ -22,7 +22,7 @@ type buggyRelease struct {
 	sabotage bool
 }
 
-func (s buggyRelease) Once(scope string, fn demo.Handler) waybill.Sink {
+func (s buggyRelease) Once(scope string, fn demo.Handler) waybill.SizedSink {
 	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
 		switch {
 		case !bytes.Contains(msg.Payload, []byte(`"reviewId"`)):
@@ -37,7 +37,7 @@ func (s buggyRelease) Once(scope string, fn demo.Handler) waybill.Sink {
 // silentlyBuggyRelease is a store whose handlers lose each order's score, and commit.
 type silentlyBuggyRelease struct{ demo.Store }
 
-func (s silentlyBuggyRelease) Once(scope string, fn demo.Handler) waybill.Sink {
+func (s silentlyBuggyRelease) Once(scope string, fn demo.Handler) waybill.SizedSink {
 	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
 		if err := fn(ctx, tx, msg); err != nil {
 			return err
@@ -53,7 +53,7 @@ const runsTable = `CREATE TABLE runs (verdict_id text NOT NULL)`
 // watchedRelease is a sound release that leaves the audit a row for each run of a handler.
 type watchedRelease struct{ demo.Store }
 
-func (s watchedRelease) Once(scope string, fn demo.Handler) waybill.Sink {
+func (s watchedRelease) Once(scope string, fn demo.Handler) waybill.SizedSink {
 	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
 		if _, err := tx.ExecContext(ctx, `INSERT INTO runs (verdict_id) VALUES ($1)`, msg.ID); err != nil {
 			return err
@@ -66,7 +66,7 @@ func (s watchedRelease) Once(scope string, fn demo.Handler) waybill.Sink {
 // and some are dead until an operator retries them.
 type flakyRelease struct{ demo.Store }
 
-func (s flakyRelease) Once(scope string, fn demo.Handler) waybill.Sink {
+func (s flakyRelease) Once(scope string, fn demo.Handler) waybill.SizedSink {
 	var killed sync.Map
 	return s.Store.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
 		if strings.HasSuffix(msg.Key, "005") || strings.HasSuffix(msg.Key, "505") {

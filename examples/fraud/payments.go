@@ -26,7 +26,7 @@ type Payments struct {
 	Store interface {
 		relay.Store
 		Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error
-		Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.Sink
+		Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.SizedSink
 	}
 }
 

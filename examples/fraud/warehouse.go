@@ -17,7 +17,7 @@ type Warehouse struct {
 	// Store is a *sqlitestore.Store or a *pgstore.SQLStore.
 	Store interface {
 		relay.Store
-		Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.Sink
+		Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.SizedSink
 	}
 }
 

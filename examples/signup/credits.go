@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/relay"
@@ -29,7 +28,7 @@ type Credits struct {
 	// Store is a *sqlitestore.Store or a *pgstore.SQLStore.
 	Store interface {
 		relay.Store
-		Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.Sink
+		Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.SizedSink
 	}
 }
 
@@ -53,12 +52,10 @@ func (c Credits) Run(ctx context.Context, broker waybill.Source, smtp email.Serv
 // grantCredit shares tx with Waybill's receipt for msg. If it fails, neither is
 // kept, and msg is tried again.
 func grantCredit(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
-	var account struct {
-		ID string `json:"id"`
+	account, err := waybill.DecodeJSON[Account](msg)
+	if err != nil {
+		return err // No retry can mend it, so the message is dead.
 	}
-	if err := json.Unmarshal(msg.Payload, &account); err != nil {
-		return waybill.Permanent(err) // No retry can mend it.
-	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO credits (account_id, cents) VALUES ($1, $2)`, account.ID, welcomeCents)
+	_, err = tx.ExecContext(ctx, `INSERT INTO credits (account_id, cents) VALUES ($1, $2)`, account.ID, welcomeCents)
 	return err
 }

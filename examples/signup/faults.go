@@ -86,6 +86,6 @@ type crashingHandlers struct {
 	after int
 }
 
-func (s crashingHandlers) Once(scope string, fn demo.Handler) waybill.Sink {
+func (s crashingHandlers) Once(scope string, fn demo.Handler) waybill.SizedSink {
 	return &crashing{Sink: s.Store.Once(scope, fn), after: s.after}
 }

@@ -20,13 +20,13 @@ type handler[Tx any] struct {
 }
 
 // Once returns a handler that takes one message in each transaction.
-func (t Transactor[Tx]) Once(scope string, fn func(context.Context, Tx, waybill.Message) error) waybill.Sink {
+func (t Transactor[Tx]) Once(scope string, fn func(context.Context, Tx, waybill.Message) error) waybill.SizedSink {
 	one := func(ctx context.Context, tx Tx, msgs []waybill.Message) error { return fn(ctx, tx, msgs[0]) }
 	return handler[Tx]{t, scope, waybill.Capacity{Batch: 1, Calls: t.Parallel}, one}
 }
 
 // OnceBatch returns a handler that takes up to size messages in each transaction.
-func (t Transactor[Tx]) OnceBatch(scope string, size int, fn func(context.Context, Tx, []waybill.Message) error) waybill.Sink {
+func (t Transactor[Tx]) OnceBatch(scope string, size int, fn func(context.Context, Tx, []waybill.Message) error) waybill.SizedSink {
 	return handler[Tx]{t, scope, waybill.Capacity{Batch: size, Calls: 1}, fn}
 }
 

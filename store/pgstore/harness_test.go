@@ -129,7 +129,7 @@ func (s pgxStore) Transact(ctx context.Context, fn func(conformance.Tx) error) e
 	return s.Store.Transact(ctx, func(tx pgx.Tx) error { return fn(pgxTx{tx, s.Store}) })
 }
 
-func (s pgxStore) Once(scope string, fn conformance.Handler) waybill.Sink {
+func (s pgxStore) Once(scope string, fn conformance.Handler) waybill.SizedSink {
 	return s.Store.Once(scope, func(ctx context.Context, tx pgx.Tx, msg waybill.Message) error {
 		return fn(ctx, pgxTx{tx, s.Store}, msg)
 	})

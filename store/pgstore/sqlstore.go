@@ -60,12 +60,12 @@ func (s *SQLStore) Transact(ctx context.Context, fn func(tx *sql.Tx) error) erro
 func (s *SQLStore) Nudge() { s.store.Nudge() }
 
 // Once is [Store.Once] for database/sql.
-func (s *SQLStore) Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.Sink {
+func (s *SQLStore) Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.SizedSink {
 	return s.transactor.Once(scope, fn)
 }
 
 // OnceBatch is [Store.OnceBatch] for database/sql.
-func (s *SQLStore) OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.Sink {
+func (s *SQLStore) OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.SizedSink {
 	return s.transactor.OnceBatch(scope, size, fn)
 }
 

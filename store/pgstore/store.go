@@ -82,7 +82,7 @@ func (s *Store) Nudge() { s.backend.Nudges.Notify() }
 //
 // The scope names the effect, such as "welcome-credit". Keep it unchanged for as
 // long as the effect means the same thing, whatever the route is called.
-func (s *Store) Once(scope string, fn func(ctx context.Context, tx pgx.Tx, msg waybill.Message) error) waybill.Sink {
+func (s *Store) Once(scope string, fn func(ctx context.Context, tx pgx.Tx, msg waybill.Message) error) waybill.SizedSink {
 	return s.transactor.Once(scope, fn)
 }
 
@@ -92,7 +92,7 @@ func (s *Store) Once(scope string, fn func(ctx context.Context, tx pgx.Tx, msg w
 //
 // If fn fails or panics, the batch is rolled back and tried again in halves, so only
 // the message at fault is held back. So fn must do nothing outside of tx.
-func (s *Store) OnceBatch(scope string, size int, fn func(ctx context.Context, tx pgx.Tx, msgs []waybill.Message) error) waybill.Sink {
+func (s *Store) OnceBatch(scope string, size int, fn func(ctx context.Context, tx pgx.Tx, msgs []waybill.Message) error) waybill.SizedSink {
 	return s.transactor.OnceBatch(scope, size, fn)
 }
 

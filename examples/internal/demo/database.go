@@ -27,7 +27,7 @@ type Store interface {
 	relay.Store
 	Transact(ctx context.Context, fn func(*sql.Tx) error) error
 	Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error
-	Once(scope string, fn Handler) waybill.Sink
+	Once(scope string, fn Handler) waybill.SizedSink
 }
 
 // Location is all that another process needs to open a Database.

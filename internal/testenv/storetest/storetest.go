@@ -23,8 +23,8 @@ type Store interface {
 	Handle() storage.Handle
 	Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error
 	Transact(ctx context.Context, fn func(tx *sql.Tx) error) error
-	Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.Sink
-	OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.Sink
+	Once(scope string, fn func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error) waybill.SizedSink
+	OnceBatch(scope string, size int, fn func(ctx context.Context, tx *sql.Tx, msgs []waybill.Message) error) waybill.SizedSink
 }
 
 // DB is a migrated database that belongs to one test.

@@ -14,7 +14,7 @@ type SQLMethods interface {
 	Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error
 	Claim(ctx context.Context, tx waybill.SQLTx, scope string, msg waybill.Message) (bool, error)
 	Transact(ctx context.Context, fn func(*sql.Tx) error) error
-	Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.Sink
+	Once(scope string, fn func(context.Context, *sql.Tx, waybill.Message) error) waybill.SizedSink
 }
 
 // OverSQL adapts a store for database/sql. Bind rewrites a statement's ? marks.
@@ -39,7 +39,7 @@ func (s *sqlStore) Transact(ctx context.Context, fn func(Tx) error) error {
 	return s.methods.Transact(ctx, func(tx *sql.Tx) error { return fn(sqlTx{s, tx}) })
 }
 
-func (s *sqlStore) Once(scope string, fn Handler) waybill.Sink {
+func (s *sqlStore) Once(scope string, fn Handler) waybill.SizedSink {
 	return s.methods.Once(scope, func(ctx context.Context, tx *sql.Tx, msg waybill.Message) error {
 		return fn(ctx, sqlTx{s, tx}, msg)
 	})

@@ -37,7 +37,7 @@ type Store interface {
 	Handle() storage.Handle
 	Begin(ctx context.Context) (Tx, error)
 	Transact(ctx context.Context, fn func(Tx) error) error
-	Once(scope string, fn Handler) waybill.Sink
+	Once(scope string, fn Handler) waybill.SizedSink
 }
 
 // Handler is a function for [Store.Once].
