@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/drill"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/wake"
@@ -43,6 +44,9 @@ func (r *Relay) run(ctx context.Context) error {
 	}
 	if err := errors.Join(r.mistakes...); err != nil {
 		return err
+	}
+	if wish, ok := drill.From[drill.Run](ctx); ok {
+		return r.drill(ctx, wish)
 	}
 
 	// Work goes on for the grace period after ctx has ended.

@@ -69,7 +69,7 @@ func (h handler[Tx]) apply(ctx context.Context, batch []waybill.Message) (err er
 	}
 	enqueuesBefore := h.Backend.enqueues.Load()
 	reachedHandler := false
-	err = h.Run(ctx, func(tx Tx) error {
+	err = h.run(ctx, func(tx Tx) error {
 		won, err := h.Backend.claimAll(ctx, h.Querier(tx), h.scope, batch)
 		if err != nil || len(won) == 0 {
 			return err

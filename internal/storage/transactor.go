@@ -15,7 +15,7 @@ type Transactor[Tx any] struct {
 
 // Transact runs fn in a transaction and nudges the relay after the commit.
 func (t Transactor[Tx]) Transact(ctx context.Context, fn func(Tx) error) error {
-	if err := t.Run(ctx, fn); err != nil {
+	if err := t.run(ctx, fn); err != nil {
 		return err
 	}
 	t.Backend.Nudges.Notify()

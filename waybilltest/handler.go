@@ -1,0 +1,188 @@
+package waybilltest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/drill"
+	"github.com/waybill/waybill/internal/storage"
+)
+
+const (
+	// handlerTimeout is a route's default.
+	handlerTimeout = 30 * time.Second
+	rivals         = 8
+)
+
+var errInjected = errors.New("waybilltest: the connection to the database was lost")
+
+// Handler is a sink that should have one effect for each message, with a way to count them.
+type Handler struct {
+	// Sink is what the route is given: a store's Once or OnceBatch, or any other sink.
+	Sink waybill.Sink
+	// Message is one that the sink acts on. Left empty, its ID is a new one.
+	Message waybill.Message
+	// Effects counts what has been done so far, such as rows, charges or e-mails. One
+	// delivery must raise it by exactly one.
+	Effects func() int
+}
+
+// TestHandler delivers a message repeatedly, at once, as a replay, and with a failure
+// or a crash on either side of each commit. Each subtest fails unless the effect has
+// happened exactly once when the message is acknowledged.
+//
+// Open is called for each subtest, and must return a handler that has not seen the
+// message. Faults reach the transactions of a store's Once, OnceBatch and Transact that
+// use the context of the delivery. Without any, those subtests are skipped.
+func TestHandler(t *testing.T, open func(*testing.T) Handler) {
+	t.Helper()
+	commits := 0
+	sound := t.Run("OneDelivery", func(t *testing.T) {
+		h := newTrial(t, open)
+		count := func() error { commits++; return nil }
+		h.deliver(drill.With(t.Context(), drill.Commit{Before: proceed, After: count}))
+		h.expectOneEffect("one delivery")
+	})
+	if !sound {
+		return
+	}
+	t.Run("Duplicate", func(t *testing.T) {
+		h := newTrial(t, open)
+		h.deliver(t.Context())
+		h.deliver(t.Context())
+		h.expectOneEffect("a duplicate")
+	})
+	t.Run("ConcurrentDuplicates", func(t *testing.T) { newTrial(t, open).concurrentDuplicates() })
+	t.Run("Replay", func(t *testing.T) {
+		h := newTrial(t, open)
+		h.deliver(t.Context())
+		h.Message.Replay++
+		h.deliver(t.Context())
+		h.expectOneEffect("a replay")
+	})
+	for _, f := range []fault{
+		{name: "FailureBeforeCommit", what: "a commit that failed"},
+		{name: "FailureAfterCommit", what: "a commit that was not confirmed", afterCommit: true},
+		{name: "CrashBeforeCommit", what: "a crash before the commit", crash: true},
+		{name: "CrashAfterCommit", what: "a crash after the commit", crash: true, afterCommit: true},
+	} {
+		// The first always runs, since -run may have left out the count.
+		for nth := range max(commits, 1) {
+			t.Run(f.name, func(t *testing.T) { newTrial(t, open).suffer(f, nth+1) })
+		}
+	}
+}
+
+func proceed() error { return nil }
+
+// trial is one subtest's handler.
+type trial struct {
+	Handler
+	t             *testing.T
+	effectsBefore int
+}
+
+func newTrial(t *testing.T, open func(*testing.T) Handler) *trial {
+	h := open(t)
+	if h.Sink == nil || h.Effects == nil {
+		t.Fatal("waybilltest: a Handler needs a Sink and Effects")
+	}
+	if err := errors.Join(storage.CheckSink(h.Sink), h.Message.Validate()); err != nil {
+		t.Fatalf("waybilltest: %v", err)
+	}
+	msg := &h.Message
+	msg.ID, msg.Route, msg.Attempt = cmp.Or(msg.ID, storage.NewID()), cmp.Or(msg.Route, "waybilltest"), 1
+	msg.CreatedAt = cmp.Or(msg.CreatedAt, time.Now())
+	return &trial{Handler: h, t: t, effectsBefore: h.Effects()}
+}
+
+func (h *trial) send(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, handlerTimeout)
+	defer cancel()
+	results := h.Sink.Send(ctx, []waybill.Message{h.Message})
+	return append(results, waybill.Result{})[0].Err()
+}
+
+func (h *trial) deliver(ctx context.Context) {
+	if err := h.send(ctx); err != nil {
+		h.t.Fatalf("a delivery without any fault failed: %v", err)
+	}
+}
+
+func (h *trial) expectOneEffect(after string) {
+	switch effects := h.Effects() - h.effectsBefore; {
+	case effects < 1:
+		h.t.Errorf("after %s the message is acknowledged, but its effect has not happened", after)
+	case effects > 1:
+		h.t.Errorf("after %s the effect has happened %d times", after, effects)
+	}
+}
+
+// concurrentDuplicates is what a relay that has lost its lease can cause.
+func (h *trial) concurrentDuplicates() {
+	var sends sync.WaitGroup
+	start := make(chan struct{})
+	for range rivals {
+		sends.Go(func() {
+			<-start
+			_ = h.send(h.t.Context()) // A loser may fail, so long as its retry passes.
+		})
+	}
+	close(start)
+	sends.Wait()
+	h.deliver(h.t.Context())
+	h.expectOneEffect("duplicates at the same moment")
+}
+
+type fault struct {
+	name, what         string
+	crash, afterCommit bool
+}
+
+// suffer strikes the nth commit of one delivery, and then does as a relay would.
+func (h *trial) suffer(f fault, nth int) {
+	ctx, cancel := context.WithCancel(h.t.Context())
+	defer cancel()
+	var commits atomic.Int64
+	strike := func() error {
+		if int(commits.Add(1)) != nth {
+			return nil
+		}
+		if f.crash {
+			// Deferred calls still run, but can do nothing more with this context.
+			cancel()
+			runtime.Goexit()
+		}
+		return errInjected
+	}
+	wish := drill.Commit{Before: strike, After: proceed}
+	if f.afterCommit {
+		wish = drill.Commit{Before: proceed, After: strike}
+	}
+	var (
+		err  error
+		send sync.WaitGroup
+	)
+	send.Go(func() { err = h.send(drill.With(ctx, wish)) })
+	send.Wait()
+
+	switch _, permanent := errors.AsType[*waybill.PermanentError](err); {
+	case int(commits.Load()) < nth:
+		h.t.Skip("the handler made no such commit through a store's Once, OnceBatch or Transact")
+	case f.crash:
+		h.deliver(h.t.Context())
+	case permanent:
+		h.t.Fatalf("after %s the message is dead, though a retry would mend it: %v", f.what, err)
+	case err != nil:
+		h.Message.Attempt++
+		h.deliver(h.t.Context())
+	}
+	h.expectOneEffect(f.what)
+}

@@ -1,0 +1,80 @@
+package waybilltest
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/drill"
+	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/relay"
+)
+
+// Drain delivers everything that is due on the relay's routes, and whatever their
+// handlers enqueue in turn. It returns the messages that were acknowledged, in order,
+// each with its Route. It ends the test if a delivery fails; see [TryDrain].
+//
+// Routes take turns in the order of their declaration, one call at a time and without
+// their rate limits. Sources are not read; see [Receive]. No relay may be running on
+// the store.
+func Drain(tb testing.TB, r *relay.Relay) []waybill.Message {
+	tb.Helper()
+	delivered, err := TryDrain(tb, r)
+	if err != nil {
+		tb.Fatalf("waybilltest: %v", err)
+	}
+	return delivered
+}
+
+// TryDrain is [Drain] for a test that expects failures. The error wraps that of each
+// failed delivery.
+//
+// A failed message holds back its key, or dies, as it would in production. It is not
+// tried again before [FastForward], however much time passes.
+func TryDrain(tb testing.TB, r *relay.Relay) (delivered []waybill.Message, err error) {
+	tb.Helper()
+	var failures []error
+	run(tb, r, drill.Run{Report: func(msg waybill.Message, err error) {
+		if err == nil {
+			delivered = append(delivered, msg)
+			return
+		}
+		failures = append(failures, fmt.Errorf("route %q failed on message %q (%s): %w", msg.Route, msg.ID, msg.Topic, err))
+	}})
+	return delivered, errors.Join(failures...)
+}
+
+// FastForward makes every retry due, and brings the delivery time of every delayed
+// message closer by d. It delivers nothing and changes no clock, so call [Drain] next.
+func FastForward(tb testing.TB, r *relay.Relay, d time.Duration) {
+	tb.Helper()
+	if d < 0 {
+		tb.Fatalf("waybilltest: cannot fast-forward by %v", d)
+	}
+	run(tb, r, drill.Run{Skip: d})
+}
+
+func run(tb testing.TB, r *relay.Relay, wish drill.Run) {
+	tb.Helper()
+	if err := r.Run(drill.With(tb.Context(), wish)); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// Receive puts messages in the store's inbox, as if they had come from the named source.
+// As there, a message whose ID that source has sent before is dropped.
+func Receive(tb testing.TB, store relay.Store, source string, msgs ...waybill.Message) {
+	tb.Helper()
+	err := storage.CheckName("source", source)
+	for _, msg := range msgs {
+		err = errors.Join(err, msg.Validate())
+	}
+	if err == nil {
+		_, err = shared(store).TakeIn(tb.Context(), source, msgs)
+	}
+	if err != nil {
+		tb.Fatalf("waybilltest: receive: %v", err)
+	}
+}
