@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/plaintext"
 )
 
 // The message headers that describe a call. A caller's own header with this prefix
@@ -80,9 +80,9 @@ func (c Call) envelope(omitted []string) waybill.Message {
 			continue
 		}
 		joined := strings.Join(values, ", ")
-		plain := name != "" && isText(name) && isText(joined) && !isOwn(name) && !hopByHop[name]
+		plain := name != "" && plaintext.IsText(name) && plaintext.IsText(joined) && !isOwn(name) && !hopByHop[name]
 		if name == "Content-Type" {
-			if plain = len(values) == 1 && joined != "" && isName(joined); plain {
+			if plain = len(values) == 1 && joined != "" && plaintext.IsName(joined); plain {
 				msg.ContentType = joined
 			}
 		} else if plain {
@@ -93,7 +93,7 @@ func (c Call) envelope(omitted []string) waybill.Message {
 		}
 	}
 	msg.Headers[receivedAtHeader] = c.ReceivedAt.Format(time.RFC3339Nano)
-	if !isText(c.RawQuery) {
+	if !plaintext.IsText(c.RawQuery) {
 		exact.Set(exactQuery, c.RawQuery)
 	} else if c.RawQuery != "" {
 		msg.Headers[queryHeader] = c.RawQuery
@@ -129,5 +129,3 @@ func isOwn(name string) bool {
 	word := len(ownPrefix) - 1
 	return len(name) > word && strings.EqualFold(name[:word], ownPrefix[:word]) && strings.ContainsAny(name[word:word+1], "-_.")
 }
-
-func isText(value string) bool { return utf8.ValidString(value) && !strings.Contains(value, "\x00") }

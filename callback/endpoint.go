@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/callback/internal/field"
 	"github.com/waybill/waybill/callback/internal/scheme"
+	"github.com/waybill/waybill/internal/cloudevent"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/storage"
 )
@@ -41,18 +42,38 @@ func (e *endpoint) judge(ctx context.Context, call Call, request *field.Request,
 		stored.Reason = cmp.Or(plaintext.Error(err), "the verifier refused the call")
 	}
 	msg := &stored.Message
-	msg.Topic = cmp.Or(request.Find(e.rules.Topic), e.defaultTopic)
-	if !isName(msg.Topic) {
+	event := e.eventDefaults(msg.Headers)
+	msg.Topic = cmp.Or(request.Find(e.rules.Topic), event.Topic, e.defaultTopic)
+	if !plaintext.IsName(msg.Topic) {
 		// Cut rather than hashed, so that routes still match its beginning.
 		msg.Topic = plaintext.Line(msg.Topic, waybill.MaxNameBytes)
 	}
-	msg.Key = asName(request.Find(e.rules.Key))
-	msg.ID = asName(request.Find(e.rules.ID))
+	msg.Key = cmp.Or(plaintext.AsName(request.Find(e.rules.Key)), event.Key)
+	msg.ID = cmp.Or(plaintext.AsName(request.Find(e.rules.ID)), event.ID)
 	if msg.ID == "" && e.DedupContent {
 		msg.ID = digest(fmt.Appendf(nil, "%q%q", msg.Topic, call.RawQuery), call.Body)
 	}
 	// With an id from the start, a commit that is repeated stores the call once.
 	msg.ID = cmp.Or(msg.ID, stored.Token)
+}
+
+// eventDefaults returns the id, key and topic of a call that is a CloudEvent, where the
+// hook does not say how to find them.
+func (e *endpoint) eventDefaults(headers map[string]string) (defaults waybill.Message) {
+	event := cloudevent.HTTP.Read(headers)
+	if event == nil || !e.rules.TakesEvents {
+		return defaults
+	}
+	if e.ID == "" {
+		defaults.ID = event.Identity()
+	}
+	if e.Key == "" {
+		defaults.Key = event.Key()
+	}
+	if e.Topic == "" {
+		defaults.Topic = event.Type()
+	}
+	return defaults
 }
 
 func (e *endpoint) verify(ctx context.Context, call Call, request *field.Request, proof string) (err error) {
@@ -83,16 +104,6 @@ func (e *endpoint) reply(w http.ResponseWriter, request *field.Request) {
 	w.WriteHeader(reply.Status)
 	_, _ = io.WriteString(w, reply.Body)
 }
-
-// asName replaces an id or key that cannot be stored with one that is just as distinct.
-func asName(value string) string {
-	if isName(value) {
-		return value
-	}
-	return digest([]byte(value))
-}
-
-func isName(value string) bool { return len(value) <= waybill.MaxNameBytes && isText(value) }
 
 func digest(parts ...[]byte) string {
 	hash := sha256.New()

@@ -31,6 +31,9 @@ type Hook struct {
 	// body such as "body.items.0.id", or "none" to ignore the scheme's default. A call
 	// whose id was seen before gets the usual reply and is dropped, so never name the
 	// id of an order here. A call without an id is always kept.
+	//
+	// Under a scheme that is no vendor's, a CloudEvent in binary mode has defaults: its
+	// source and id for ID, its partitionkey for Key and its type for Topic.
 	ID string
 	// Key says where the key is, written like ID. Calls that share a key are
 	// processed in the order in which they were stored.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/cloudevent"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/relay/internal/delivery"
 )
@@ -69,8 +70,21 @@ func Revision(n int) RouteOption {
 func MapTopic(template string) RouteOption {
 	return func(r *route) {
 		var err error
-		if r.Mapping, err = delivery.ParseMapping(template); err != nil {
+		if r.Mapping.Topic, err = delivery.ParseTemplate(template); err != nil {
 			r.mistake = err
+		}
+	}
+}
+
+// CloudEvents sends each message as a CloudEvent 1.0 in binary mode, from the given
+// source, which is a URI or a path such as "/shop". The event has the message's id
+// and time, its topic as type and its key as partitionkey. A header named ce-NAME
+// sets any attribute but the id. A message that arrived as an event keeps its own.
+func CloudEvents(source string) RouteOption {
+	return func(r *route) {
+		r.Mapping.EventSource = source
+		if err := cloudevent.CheckSource(source); err != nil {
+			r.mistake = fmt.Errorf("the CloudEvents source %w", err)
 		}
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// BrokerIDHeader holds a message's id on a broker.
+const BrokerIDHeader = "waybill-id"
+
 const (
 	topicHeader       = "waybill-topic"
 	keyHeader         = "waybill-key"

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/cloudevent"
 )
 
 // Format is what differs between the protocols that carry text headers.
@@ -19,15 +20,23 @@ type Format struct {
 	topicInAddress bool
 	// foldsNames is set where two spellings of a name would become one header.
 	foldsNames bool
+	// binding, if set, spells the attributes of a CloudEvent.
+	binding *cloudevent.Binding
 	// isReserved, if set, names more headers that must be packed.
 	isReserved *func(name string) bool // a pointer, so that formats compare
 }
 
 var (
-	// Broker is the format for message brokers.
-	Broker = Format{idHeader: "waybill-id", topicInAddress: true}
+	// Broker is the format for a broker that CloudEvents has no binding for.
+	Broker = Format{idHeader: BrokerIDHeader, topicInAddress: true}
+	// NATS is the format for NATS.
+	NATS = Format{idHeader: BrokerIDHeader, topicInAddress: true, binding: cloudevent.NATS}
+	// Kafka is the format for Kafka.
+	Kafka = Format{idHeader: BrokerIDHeader, topicInAddress: true, binding: cloudevent.Kafka}
+	// AMQP is the format for RabbitMQ.
+	AMQP = Format{idHeader: BrokerIDHeader, topicInAddress: true, binding: cloudevent.AMQP}
 	// HTTP is the format for webhooks.
-	HTTP = Format{idHeader: "webhook-id", foldsNames: true}
+	HTTP = Format{idHeader: "webhook-id", foldsNames: true, binding: cloudevent.HTTP}
 )
 
 // Reserving returns f for a broker that gives more names a meaning of its own.
@@ -37,7 +46,8 @@ func (f Format) Reserving(isReserved func(name string) bool) Format {
 }
 
 // Encode calls set once for each header of msg. Names and values are printable
-// ASCII, and no name comes twice.
+// ASCII, but for a CloudEvent's attributes where its binding takes UTF-8. No name
+// comes twice.
 func (f Format) Encode(msg *waybill.Message, set func(name, value string)) {
 	setIfPresent := func(name, value string) {
 		if value != "" {
@@ -49,7 +59,10 @@ func (f Format) Encode(msg *waybill.Message, set func(name, value string)) {
 		setIfPresent(topicHeader, msg.Topic)
 	}
 	setIfPresent(keyHeader, msg.Key)
-	setIfPresent(contentTypeHeader, msg.ContentType)
+	binding := f.bindingFor(msg)
+	if msg.ContentType != "" {
+		set(spellContentType(binding, msg.ContentType))
+	}
 
 	var spellings map[string]int
 	if f.foldsNames && len(msg.Headers) > 1 {
@@ -57,7 +70,13 @@ func (f Format) Encode(msg *waybill.Message, set func(name, value string)) {
 	}
 	var packed map[string]string
 	for name, value := range msg.Headers {
-		isFree := isFreeName(name) && (f.isReserved == nil || !(*f.isReserved)(name))
+		if binding != nil {
+			if spelt, encoded, isAttribute := binding.Spell(name, value); isAttribute && f.isFree(spelt) {
+				set(spelt, encoded)
+				continue
+			}
+		}
+		isFree := f.isFree(name) && (binding == nil || !binding.Claims(name))
 		if isFree && (spellings == nil || spellings[fold(name)] == 1) {
 			set(name, escape(value))
 			continue
@@ -73,8 +92,13 @@ func (f Format) Encode(msg *waybill.Message, set func(name, value string)) {
 	}
 }
 
+func (f Format) isFree(name string) bool {
+	return isFreeName(name) && (f.isReserved == nil || !(*f.isReserved)(name))
+}
+
 // Decode returns the metadata in headers, whoever wrote them. It drops server
-// instructions, joins a repeated header with commas, and validates nothing.
+// instructions, joins a repeated header with commas, and validates nothing. A
+// CloudEvent gets its identity as its id.
 func (f Format) Decode(headers map[string][]string) waybill.Message {
 	var msg waybill.Message
 	var packed string
@@ -99,11 +123,13 @@ func (f Format) Decode(headers map[string][]string) waybill.Message {
 			msg.Headers[name] = value
 		}
 	}
+	f.adoptEvent(&msg, headers)
 	if packed != "" {
 		unpacked := unpack(packed)
 		maps.Copy(unpacked, msg.Headers)
 		msg.Headers = unpacked
 	}
+	cloudevent.Identify(&msg)
 	return msg
 }
 

@@ -22,8 +22,8 @@ func decode(received types.Message, queue queueURL) waybill.Message {
 	}
 	msg := wire.Broker.Decode(headers)
 	msg.Payload, msg.Topic = payload, cmp.Or(msg.Topic, queue.name())
-	if msg.ID == "" {
-		msg.ID = aws.ToString(received.MessageId)
+	msg.ID = cmp.Or(msg.ID, aws.ToString(received.MessageId))
+	if isForeign := headers[wire.BrokerIDHeader] == nil; isForeign {
 		msg.Key = cmp.Or(msg.Key, received.Attributes[string(types.MessageSystemAttributeNameMessageGroupId)])
 	}
 	return msg

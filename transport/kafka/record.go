@@ -26,7 +26,7 @@ func encode(msg waybill.Message) *kgo.Record {
 	if msg.Key != "" {
 		record.Key, msg.Key = []byte(msg.Key), ""
 	}
-	wire.Broker.Encode(&msg, func(name, value string) {
+	wire.Kafka.Encode(&msg, func(name, value string) {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
 	})
 	return record
@@ -37,7 +37,7 @@ func decode(record *kgo.Record) waybill.Message {
 	for _, header := range record.Headers {
 		headers[header.Key] = append(headers[header.Key], string(header.Value))
 	}
-	msg := wire.Broker.Decode(headers)
+	msg := wire.Kafka.Decode(headers)
 	msg.Payload = record.Value
 	if msg.ID == "" {
 		msg.ID = coordinates(record)

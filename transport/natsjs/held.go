@@ -30,7 +30,7 @@ type delivery struct {
 func newDelivery(handle jetstream.Msg, meta *jetstream.MsgMetadata) *delivery {
 	d := &delivery{
 		handle:   handle,
-		message:  wire.Broker.Decode(handle.Headers()),
+		message:  wire.NATS.Decode(handle.Headers()),
 		sequence: meta.Sequence.Stream,
 		storedAt: meta.Timestamp.UnixNano(),
 		bytes:    len(handle.Data()),

@@ -103,7 +103,7 @@ func (p *publication) publish(ctx context.Context, inbox string) {
 		clear(out.Header)
 		values = values[:0]
 		set(jetstream.MsgIDHeader, msg.DedupToken())
-		wire.Broker.Encode(msg, set)
+		wire.NATS.Encode(msg, set)
 		out.Subject, out.Reply, out.Data = msg.Address(), inbox+strconv.Itoa(i), msg.Payload
 		if err := p.conn.PublishMsg(&out); err != nil {
 			p.settle(i, publishError(p.conn, err))

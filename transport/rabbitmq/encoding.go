@@ -12,6 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/cloudevent"
 	"github.com/waybill/waybill/internal/wire"
 )
 
@@ -31,7 +32,7 @@ var (
 	brokerHeaders  = append([]string{"CC", "BCC", "x-death", "x-delay", "x-received-from", "x-deduplication-header"}, deliveryCounters...)
 	brokerPrefixes = []string{"x-first-death-", "x-last-death-", "x-stream-", "x-shovelled"}
 
-	format = wire.Broker.Reserving(func(name string) bool {
+	format = wire.AMQP.Reserving(func(name string) bool {
 		return slices.Contains(brokerHeaders, name) ||
 			slices.ContainsFunc(brokerPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
@@ -50,7 +51,11 @@ func encode(msg waybill.Message, frameSize int) (amqp.Publishing, error) {
 	}
 
 	size := len(msg.ID) + len(msg.ContentType)
-	msg.ID, msg.ContentType = "", "" // These travel as properties.
+	// These travel as properties. A source prefers an event's identity to message-id,
+	// so an event has its id in a header too.
+	if msg.ContentType = ""; !cloudevent.Event(msg.Headers).IsComplete() {
+		msg.ID = ""
+	}
 	out.Headers = make(amqp.Table, len(msg.Headers)+1)
 	format.Encode(&msg, func(name, value string) {
 		const lengthsAndType = 1 + 4 + 1

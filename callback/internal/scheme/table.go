@@ -17,6 +17,9 @@ type Scheme struct {
 	Challenge      Challenge
 	// PublicSecret is one that the vendor has published, so that it proves nothing.
 	PublicSecret string
+	// TakesEvents lets a CloudEvent's attributes stand for ID, Key and Topic. No vendor's
+	// scheme does, because its signature would not cover them.
+	TakesEvents bool
 }
 
 // Challenge is a call that must be answered with one of its own values.
@@ -100,11 +103,11 @@ var table = map[string]Scheme{
 		Method: bodyHMAC(field.Headers("X-Sift-Science-Signature"), Hex, Text, Version{"sha256=", SHA256}, Version{"sha1=", SHA1}),
 		Key:    field.Body("entity.id"),
 	},
-	"basic":  {Method: Authorization{Type: "Basic", Encoding: Base64, UserAndPassword: true}},
-	"bearer": {Method: Authorization{Type: "Bearer", Encoding: Text}},
-	"hmac":   {},
-	"custom": {},
-	"none":   {},
+	"basic":  {Method: Authorization{Type: "Basic", Encoding: Base64, UserAndPassword: true}, TakesEvents: true},
+	"bearer": {Method: Authorization{Type: "Bearer", Encoding: Text}, TakesEvents: true},
+	"hmac":   {TakesEvents: true},
+	"custom": {TakesEvents: true},
+	"none":   {TakesEvents: true},
 }
 
 var bare = Version{"", SHA256}

@@ -6,10 +6,29 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/cloudevent"
 )
 
-// Mapping builds a message's name on a broker. The zero Mapping leaves the topic.
-type Mapping []part
+// Mapping is what a route changes in a message for its sink. The zero Mapping
+// changes nothing.
+type Mapping struct {
+	Topic Template
+	// EventSource, if set, makes each message a CloudEvent from that source.
+	EventSource string
+}
+
+// apply runs before each try, on the message that the last one left.
+func (m Mapping) apply(msg *waybill.Message) error {
+	if m.EventSource != "" {
+		if err := cloudevent.Stamp(msg, m.EventSource); err != nil {
+			return err
+		}
+	}
+	return m.Topic.apply(msg)
+}
+
+// Template builds a message's name on a broker. The zero Template leaves the topic.
+type Template []part
 
 // part is literal text, or a placeholder and the function that fills it.
 type part struct {
@@ -17,12 +36,12 @@ type part struct {
 	fill func(*waybill.Message) string
 }
 
-// ParseMapping reads a template such as "shop.{topic}".
-func ParseMapping(template string) (Mapping, error) {
+// ParseTemplate reads a template such as "shop.{topic}".
+func ParseTemplate(template string) (Template, error) {
 	if template == "" {
 		return nil, errors.New("the topic mapping is empty")
 	}
-	var mapping Mapping
+	var mapping Template
 	for rest := template; rest != ""; {
 		literal, opened, hasPlaceholder := strings.Cut(rest, "{")
 		name, after, closed := strings.Cut(opened, "}")
@@ -53,9 +72,9 @@ func filler(name string) func(*waybill.Message) string {
 	}[name]
 }
 
-func (m Mapping) apply(msg *waybill.Message) error {
+func (t Template) apply(msg *waybill.Message) error {
 	var mapped strings.Builder
-	for _, p := range m {
+	for _, p := range t {
 		text := p.text
 		if p.fill != nil {
 			if text = p.fill(msg); text == "" {

@@ -28,6 +28,7 @@ type Queue struct {
 func TestSource(t *testing.T, open func(*testing.T) Queue) {
 	for name, test := range map[string]func(Queue, *testing.T){
 		"AwkwardMessagesSurviveSinkToSource":  Queue.awkwardMessagesSurviveSinkToSource,
+		"CloudEventsArriveWithTheirIdentity":  Queue.cloudEventsArriveWithTheirIdentity,
 		"BacklogArrivesInOrderOnce":           Queue.backlogArrivesInOrderOnce,
 		"RefusedMessagesComeFirstNextTime":    Queue.refusedMessagesComeFirstNextTime,
 		"KilledReadersMessagesComeFirst":      Queue.killedReadersMessagesComeFirst,

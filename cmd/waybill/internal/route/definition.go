@@ -32,6 +32,7 @@ type Definition struct {
 	FirstPause, LongestPause time.Duration
 	OnDead                   OnDead
 	MapTopic                 string
+	CloudEventsSource        string
 }
 
 // Start says where in the log a new route begins.
@@ -71,6 +72,7 @@ func (d *Definition) Settings() []Setting {
 		{"max_attempts", setting.Count(&d.MaxAttempts, setting.NoLimit), "failed attempts before a message is dead (default 20)"},
 		{"on_dead", setting.Choice(&d.OnDead, Block, Skip), "whether a dead message holds back its key (default block)"},
 		{"map_topic", setting.TopicTemplate(&d.MapTopic), "the name to publish under on a broker, such as orders or shop.{topic} (default: the topic)"},
+		{"cloudevents_source", setting.EventSource(&d.CloudEventsSource), "send CloudEvents in binary mode, with this as their source, such as /shop"},
 	}
 }
 

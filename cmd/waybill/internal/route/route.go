@@ -28,5 +28,6 @@ func (d Definition) AddTo(engine *relay.Relay, sink waybill.Sink) {
 	add(d.FirstPause != 0, relay.Backoff(d.FirstPause, d.LongestPause))
 	add(d.OnDead == Skip, relay.SkipDead())
 	add(d.MapTopic != "", relay.MapTopic(d.MapTopic))
+	add(d.CloudEventsSource != "", relay.CloudEvents(d.CloudEventsSource))
 	engine.Route(d.Name, patterns[0], sink, options...)
 }
