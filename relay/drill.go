@@ -95,8 +95,8 @@ func (e *engine) stepOperations(ctx context.Context) (moved bool, err error) {
 
 func (e *engine) sequenceAll(ctx context.Context) error {
 	sequence, err := e.db.BeginSequence(ctx, e.holder)
-	for more := true; more && err == nil; {
-		_, more, err = sequence.Advance(ctx)
+	for step := (storage.Step{More: true}); step.More && err == nil; {
+		step, err = sequence.Advance(ctx, true)
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func (l Lease) LiveOwner() string {
 // Leases returns every lease.
 func (db *DB) Leases(ctx context.Context) (map[Job]Lease, error) {
 	all, err := collect(ctx, db.conn,
-		Q(`SELECT job, holder, owner, expires_at > ? FROM waybill_leases`, db.driver.Now()),
+		Q(`SELECT job, holder, owner, expires_at > ? FROM waybill_leases`, db.driver.Now()).Routinely(),
 		func(l *Lease) []any { return []any{(*string)(&l.Job), &l.HolderID, &l.Owner, &l.Live} })
 	leases := make(map[Job]Lease, len(all))
 	for _, lease := range all {
@@ -80,7 +80,7 @@ func (db *DB) Acquire(ctx context.Context, job Job, holder Holder, lifetime time
 func (db *DB) Renew(ctx context.Context, jobs []Job, holder Holder, lifetime time.Duration) (int, error) {
 	names := pluck(jobs, func(job *Job) SQL { return Q("?", string(*job)) })
 	written, err := db.conn.Exec(ctx, Q(`UPDATE waybill_leases SET expires_at = ? + ? WHERE holder = ? AND job IN (?)`,
-		db.driver.Now(), lifetime.Microseconds(), holder.ID, Join(", ", names)))
+		db.driver.Now(), lifetime.Microseconds(), holder.ID, Join(", ", names)).Routinely())
 	return int(written), err
 }
 

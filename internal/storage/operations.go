@@ -82,13 +82,15 @@ func (db *DB) Operations(ctx context.Context, below int64, limit int) ([]Operati
 
 // UnderWay returns the unfinished operations, oldest first.
 func (db *DB) UnderWay(ctx context.Context) ([]Operation, error) {
-	return readOperations(ctx, db.conn, Q(`finished_at IS NULL ORDER BY number`))
+	return readOperations(ctx, db.conn, Q(`finished_at IS NULL ORDER BY number`).Routinely())
 }
 
 func readOperations(ctx context.Context, q Querier, where SQL) ([]Operation, error) {
-	return collect(ctx, q, Q(`
+	query := Q(`
 		SELECT number, kind, actor, reason, request, progress, started_at, coalesce(finished_at, 0)
-		FROM waybill_operations WHERE ?`, where),
+		FROM waybill_operations WHERE ?`, where)
+	query.Routine = where.Routine
+	return collect(ctx, q, query,
 		func(o *Operation) []any {
 			return []any{
 				&o.Number, (*string)(&o.Kind), &o.Actor, &o.Reason,

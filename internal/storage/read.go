@@ -66,7 +66,7 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 			AND EXISTS (SELECT 1 FROM waybill_routes WHERE ?)
 		ORDER BY l.position`,
 		with, t.matches, t.matches, t.route, t.lowestHold("l.message_key"),
-		t.read.Position, through, t.matches, through, t.fence(t.step)),
+		t.read.Position, through, t.matches, through, t.fence(t.step)).Routinely(),
 		func(row Row) error {
 			if err := row.Scan(fields...); err != nil {
 				return err

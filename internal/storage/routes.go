@@ -72,7 +72,7 @@ func (db *DB) readRoutes(ctx context.Context, q Querier, where SQL) ([]Route, er
 		SELECT name, id, source, topics, revision, paused, cursor_position, began_after, revised_after,
 			edits, probing, step, delivered, last_error,
 			coalesce((SELECT h.due_at ? LIMIT 1) <= ?, false)
-		FROM waybill_routes AS r WHERE ? ORDER BY name`, db.timedHolds(Q(`r.name`)), db.driver.Now(), where),
+		FROM waybill_routes AS r WHERE ? ORDER BY name`, db.timedHolds(Q(`r.name`)), db.driver.Now(), where).Routinely(),
 		func(r *Route) []any {
 			return []any{
 				&r.Name, &r.ID, &r.Filter.Source,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	mathrand "math/rand/v2"
+	"time"
 )
 
 // The bounds of one move. A move always takes at least one message.
@@ -27,6 +28,8 @@ type Move struct {
 	From  Mark
 	// Stamp goes on the new rows and on the head.
 	Stamp int64
+	// Expected means that a writer has said that there is something to move.
+	Expected bool
 }
 
 // Moved is the outcome of a move.
@@ -36,6 +39,9 @@ type Moved struct {
 	More bool
 	// Due means that a delayed message has fallen due.
 	Due bool
+	// DueIn is when the next one will, if there is one. Only a database with a doorbell
+	// needs to say.
+	DueIn time.Duration
 }
 
 // Mover moves committed rows from the outbox to the log, in insert order and in
@@ -74,23 +80,33 @@ func lockHead(ctx context.Context, tx Querier) error {
 func (db *DB) Head(ctx context.Context) (Mark, error) { return readHead(ctx, db.conn) }
 
 func readHead(ctx context.Context, q Querier) (head Mark, err error) {
-	_, err = ScanOne(ctx, q, Q(`SELECT position, stamp FROM waybill_head`), &head.Position, &head.Stamp)
+	_, err = ScanOne(ctx, q, Q(`SELECT position, stamp FROM waybill_head`).Routinely(), &head.Position, &head.Stamp)
 	return head, err
 }
 
-// Advance appends what is ready to the log. It reports whether the log grew, and
-// whether to call again at once. After an error the term is over.
-func (s *Sequence) Advance(ctx context.Context) (grew, more bool, err error) {
-	before := s.head
-	moved, err := s.mover.Move(ctx, s.nextMove())
+// Step is what a call to [Sequence.Advance] has done.
+type Step struct {
+	Appended int64
+	// More means that there is reason to call again at once.
+	More bool
+	// DueIn is [Moved.DueIn].
+	DueIn time.Duration
+}
+
+// Advance appends what is ready to the log. Expected is [Move.Expected]. After an error
+// the term is over.
+func (s *Sequence) Advance(ctx context.Context, expected bool) (Step, error) {
+	move := s.nextMove()
+	move.Expected = expected
+	moved, err := s.mover.Move(ctx, move)
 	if err != nil {
-		return false, false, err
+		return Step{}, err
 	}
 	s.head = moved.Head
 	if moved.Due {
 		err = s.db.conn.Transact(ctx, func(tx Querier) error { return s.appendDue(ctx, tx) })
 	}
-	return s.head.Position != before.Position, moved.More || moved.Due, err
+	return Step{Appended: s.head.Position - move.From.Position, More: moved.More || moved.Due, DueIn: moved.DueIn}, err
 }
 
 func (s *Sequence) nextMove() Move {

@@ -10,6 +10,15 @@ import (
 type SQL struct {
 	Text string
 	Args []any
+	// Routine means that the statement is worth preparing.
+	Routine bool
+}
+
+// Routinely marks a whole statement that runs all the time, and that one plan suits
+// whatever its arguments and the sizes of its tables.
+func (s SQL) Routinely() SQL {
+	s.Routine = true
+	return s
 }
 
 // Q binds args to the ? marks in text. An argument that is itself SQL is spliced

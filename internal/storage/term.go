@@ -54,7 +54,7 @@ func (t *Term) fence(lastStep int64) SQL {
 
 // verify checks the fence, with the route's row at exactly the given step.
 func (t *Term) verify(ctx context.Context, q Querier, step int64) error {
-	found, err := ScanOne(ctx, q, Q(`SELECT 1 FROM waybill_routes WHERE step = ? AND ?`, step, t.fence(step)), new(int))
+	found, err := ScanOne(ctx, q, Q(`SELECT 1 FROM waybill_routes WHERE step = ? AND ?`, step, t.fence(step)).Routinely(), new(int))
 	if err == nil && !found {
 		return ErrFenced
 	}
@@ -64,7 +64,7 @@ func (t *Term) verify(ctx context.Context, q Querier, step int64) error {
 // update writes the route's row behind the fence. A count of zero needs a second
 // look, since the row may have had these values already.
 func (t *Term) update(ctx context.Context, q Querier, assignments SQL, lastStep int64) error {
-	written, err := q.Exec(ctx, Q(`UPDATE waybill_routes SET ? WHERE ?`, assignments, t.fence(lastStep)))
+	written, err := q.Exec(ctx, Q(`UPDATE waybill_routes SET ? WHERE ?`, assignments, t.fence(lastStep)).Routinely())
 	if err != nil || written > 0 {
 		return err
 	}

@@ -11,61 +11,55 @@ import (
 	"github.com/waybill/waybill/internal/storage"
 )
 
-const (
-	// At a stricter level, the engine could make the application's transactions
-	// fail to serialize.
-	begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
-
-	// engineSettings keep a frozen client from holding locks beyond its lease. The
-	// tables go from empty to huge faster than their statistics do, so the planner
-	// is also held to the indexes that the statements were written for. Left alone,
-	// it sorts the whole backlog for every move.
-	engineSettings = `
-		SELECT set_config('idle_in_transaction_session_timeout', '3s', true), set_config('lock_timeout', '5s', true),
-			set_config('statement_timeout', '30s', true), set_config('jit', 'off', true),
-			set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-			set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
-)
+// At a stricter level, the engine could make the application's transactions fail to
+// serialize.
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
 
 // conn is a pool as the engine sees it.
 type conn struct {
 	pool      *pgxpool.Pool
 	schema    schema
 	dedicated bool
+	// prepares is false if the application has turned prepared statements off.
+	prepares bool
 }
 
 func (c *conn) Exec(ctx context.Context, statement storage.SQL) (written int64, err error) {
-	err = c.alone(ctx, statement, func(results pgx.BatchResults) error {
-		tag, err := results.Exec()
-		written = tag.RowsAffected()
-		return err
+	err = c.alone(ctx, statement, func(rows pgx.Rows) error {
+		rows.Close()
+		written = rows.CommandTag().RowsAffected()
+		return rows.Err()
 	})
 	return written, err
 }
 
 func (c *conn) Query(ctx context.Context, statement storage.SQL, each func(storage.Row) error) error {
-	return c.alone(ctx, statement, func(results pgx.BatchResults) error {
-		rows, err := results.Query()
-		if err != nil {
-			return err
-		}
-		return eachRow(rows, each)
-	})
+	return c.alone(ctx, statement, func(rows pgx.Rows) error { return eachRow(rows, each) })
 }
 
 // alone sends one statement together with its transaction, in one round trip, so
 // that the server never holds a lock while it waits for the client.
-func (c *conn) alone(ctx context.Context, statement storage.SQL, read func(pgx.BatchResults) error) error {
-	var batch pgx.Batch
-	batch.Queue(begin)
-	batch.Queue(engineSettings)
-	batch.Queue(c.schema.render(statement.Text), statement.Args...).Fn = read
-	batch.Queue(`COMMIT`)
-	return c.reconnectAfter(c.pool.SendBatch(ctx, &batch).Close())
+func (c *conn) alone(ctx context.Context, statement storage.SQL, read func(pgx.Rows) error) error {
+	text := c.schema.render(statement.Text)
+	return c.reconnectAfter(c.pool.AcquireFunc(ctx, func(session *pgxpool.Conn) error {
+		if statement.Routine && c.prepares && isDirect(session.Conn()) {
+			rows, err := session.Query(ctx, text, append([]any{pgx.QueryExecModeCacheStatement}, statement.Args...)...)
+			if err != nil {
+				return err
+			}
+			return read(rows)
+		}
+		var batch pgx.Batch
+		batch.Queue(begin)
+		batch.Queue(transactionSettings)
+		batch.Queue(text, statement.Args...).Query(read)
+		batch.Queue(`COMMIT`)
+		return session.SendBatch(ctx, &batch).Close()
+	}))
 }
 
 func (c *conn) Transact(ctx context.Context, fn func(storage.Querier) error) error {
-	options := pgx.TxOptions{BeginQuery: begin + ";" + engineSettings}
+	options := pgx.TxOptions{BeginQuery: begin + ";" + transactionSettings}
 	return c.reconnectAfter(pgx.BeginTxFunc(ctx, c.pool, options, func(tx pgx.Tx) error {
 		return fn(querier{tx, c.schema})
 	}))

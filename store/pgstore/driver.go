@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/waybill/waybill/internal/storage"
@@ -25,16 +27,35 @@ func (d *driver) NewMover(conn storage.Conn) storage.Mover { return newMover(con
 func (d *driver) Dedicated(ctx context.Context) (storage.Conn, func(), error) {
 	config := d.pool.Config()
 	config.MaxConns, config.MinConns, config.MinIdleConns = relayConnections, 0, 0
+	prepares := config.ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement && config.ConnConfig.StatementCacheCapacity > 0
 	// Unnamed statements pass through any pooler, and are planned for today's table sizes.
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	config.ConnConfig.DescriptionCacheCapacity = 128
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
+	// The doorbell waits for notifications, and often breaks off.
+	config.ConnConfig.OnNotification = nil
+	config.ConnConfig.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn()}
+	}
+	applications := config.AfterConnect
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		if applications != nil {
+			if err := applications(ctx, conn); err != nil {
+				return err
+			}
+		}
+		// A hook that runs between statements may reset the session.
+		if config.AfterRelease != nil {
+			return nil
+		}
+		return storage.Do(ctx, func(ctx context.Context) error { return claimSession(ctx, conn) })
+	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, nil, err
 	}
-	c := &conn{pool: pool, schema: d.schema, dedicated: true}
+	c := &conn{pool: pool, schema: d.schema, dedicated: true, prepares: prepares}
 	return c, c.close, nil
 }

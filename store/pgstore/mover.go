@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/waybill/waybill/internal/storage"
 )
 
@@ -43,7 +45,7 @@ func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, err
 			return storage.Moved{}, err
 		}
 	}
-	if m.idle {
+	if m.idle && !move.Expected {
 		if moved, err := m.poll(ctx, move); err != nil || m.idle {
 			return moved, err
 		}
@@ -51,11 +53,11 @@ func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, err
 	return m.moveRows(ctx, move)
 }
 
-// poll ends the idleness if a row is waiting. Most polls find none, and planning
-// a move takes several times longer than looking.
+// poll ends the idleness if a row is waiting. Most polls find none, and even an
+// empty move takes several times longer than looking.
 func (m *mover) poll(ctx context.Context, move storage.Move) (storage.Moved, error) {
 	moved := storage.Moved{Head: move.From}
-	current, err := storage.ScanOne(ctx, m.conn, pollStatement(move, m.hint.spans()), &m.idle, &moved.Due)
+	current, err := storage.ScanOne(ctx, m.conn, pollStatement(move, m.hint.spans()), &m.idle, dueTime{&moved})
 	switch {
 	case err != nil:
 		return moved, err
@@ -74,7 +76,7 @@ func (m *mover) moveRows(ctx context.Context, move storage.Move) (storage.Moved,
 		lows, highs []int64
 	)
 	_, err := storage.ScanOne(ctx, m.conn, moveStatement(move, m.hint.spans()),
-		&current, &moved.Head.Position, &moved.Head.Stamp, &moved.More, &moved.Due, &lows, &highs)
+		&current, &moved.Head.Position, &moved.Head.Stamp, &moved.More, dueTime{&moved}, &lows, &highs)
 	if err != nil {
 		return moved, err
 	}
@@ -88,6 +90,15 @@ func (m *mover) moveRows(ctx context.Context, move storage.Move) (storage.Moved,
 	m.hint.record(runs, !moved.More)
 	m.idle = len(runs) == 0
 	return moved, nil
+}
+
+// dueTime scans [untilDue].
+type dueTime struct{ moved *storage.Moved }
+
+func (d dueTime) ScanInt64(microseconds pgtype.Int8) error {
+	d.moved.Due = microseconds.Valid && microseconds.Int64 <= 0
+	d.moved.DueIn = time.Duration(min(max(microseconds.Int64, 0), time.Hour.Microseconds())) * time.Microsecond
+	return nil
 }
 
 // settle finds out which gaps can no longer be filled.
@@ -130,7 +141,7 @@ func (m *mover) sweep(ctx context.Context) error {
 	stray, err := storage.ScanOne(ctx, m.conn, storage.Q(`
 		SELECT n FROM waybill_outbox
 		WHERE n < ? AND NOT EXISTS (SELECT FROM ? WHERE n BETWEEN span.low AND span.high) ORDER BY n LIMIT 1`,
-		m.hint.tail, spanRows(m.hint.gaps)), new(int64))
+		m.hint.tail, spanRows(m.hint.gaps)).Routinely(), new(int64))
 	if stray {
 		m.hint, m.watch = newHint(), nil
 	}

@@ -2,15 +2,20 @@ package pgstore
 
 import "github.com/waybill/waybill/internal/storage"
 
-// pollStatement tells whether the spans are empty and whether a delayed message is
+// pollStatement tells whether the spans are empty and when a delayed message is
 // due. It returns no row to a sequencer that has been fenced off.
 func pollStatement(move storage.Move, spans []span) storage.SQL {
 	return storage.Q(`
 		SELECT NOT EXISTS (SELECT FROM ?, LATERAL (
 				SELECT FROM waybill_outbox WHERE n BETWEEN span.low AND span.high ORDER BY n LIMIT 1) AS o),
-			coalesce((SELECT min(deliver_at) FROM waybill_scheduled) <= ?, false)
+			?
 		FROM waybill_head WHERE token = ? AND stamp = ?`,
-		spanRows(spans), dialect{}.Now(), move.Token, move.From.Stamp)
+		spanRows(spans), untilDue(), move.Token, move.From.Stamp).Routinely()
+}
+
+// untilDue is the microseconds until the first delayed message is due, or NULL.
+func untilDue() storage.SQL {
+	return storage.Q(`(SELECT min(deliver_at) FROM waybill_scheduled) - ?`, dialect{}.Now())
 }
 
 // moveStatement is the whole move. It is one statement, so that gaps and tail are
@@ -48,14 +53,13 @@ func moveStatement(move storage.Move, spans []span) storage.SQL {
 		SELECT CASE WHEN EXISTS (SELECT FROM picked) THEN head.stamp IS NOT NULL ELSE old.token = ? AND old.stamp = ? END,
 			coalesce(head.position, old.position), coalesce(head.stamp, old.stamp),
 			(SELECT count(*) FROM picked) < (SELECT CASE count(*) WHEN ? THEN count(*) + 1 ELSE count(*) END FROM waiting),
-			coalesce((SELECT min(deliver_at) FROM waybill_scheduled) <= ?, false),
-			ARRAY(SELECT low FROM runs ORDER BY low), ARRAY(SELECT high FROM runs ORDER BY low)
+			?, ARRAY(SELECT low FROM runs ORDER BY low), ARRAY(SELECT high FROM runs ORDER BY low)
 		FROM (SELECT * FROM waybill_head LIMIT 1) AS old LEFT JOIN head ON true`,
 		spanRows(spans), storage.MoveRows, storage.MoveRows, storage.MoveBytes,
 		move.Stamp, move.Token, move.From.Stamp,
 		move.From.Position, move.Stamp, now, message,
 		finite("deliver_at"), message,
-		move.Token, move.From.Stamp, storage.MoveRows, now)
+		move.Token, move.From.Stamp, storage.MoveRows, untilDue()).Routinely()
 }
 
 // spanRows hides the arrays' length from the planner, which would otherwise expect

@@ -29,7 +29,7 @@ type Store struct {
 // Open checks that the schema has been migrated and returns a store on it. It
 // changes nothing in the database.
 //
-// A running relay opens up to six further connections with the pool's settings,
+// A running relay opens up to seven further connections with the pool's settings,
 // so that the application's load cannot cost it a lease.
 func Open(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Store, error) {
 	schema, err := resolveSchema(ctx, pool, options)
@@ -63,6 +63,13 @@ func Open(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Store, e
 // runs, so tx stays usable; the error wraps [waybill.ErrInvalidMessage].
 func (s *Store) Enqueue(ctx context.Context, tx pgx.Tx, msgs ...waybill.Message) error {
 	return s.backend.Enqueue(ctx, querier{tx, s.schema}, msgs)
+}
+
+// Queue is [Store.Enqueue] as one more statement of a batch, which saves the round trip
+// that is most of its cost. The messages are part of the transaction that the batch is
+// sent in. A batch that is sent outside of any is a transaction in itself.
+func (s *Store) Queue(ctx context.Context, batch *pgx.Batch, msgs ...waybill.Message) error {
+	return s.backend.Enqueue(ctx, querier{queue{batch}, s.schema}, msgs)
 }
 
 // Transact runs fn in a transaction, commits if fn returns nil, and then calls

@@ -14,12 +14,6 @@ import (
 	"github.com/waybill/waybill/relay/internal/lease"
 )
 
-// The bounds of the pause between two polls.
-const (
-	busyPoll = 2 * time.Millisecond
-	idlePoll = 200 * time.Millisecond
-)
-
 // Sequencer is one process's part in sequencing.
 type Sequencer struct {
 	DB     *storage.DB
@@ -44,30 +38,64 @@ func (s *Sequencer) Lead(ctx context.Context, tenure *lease.Tenure) error {
 	s.leading.Store(true)
 	defer s.leading.Store(false)
 	s.Grown.Notify()
+	bell, removeBell := s.DB.Doorbell(ctx, s.Logger)
+	defer removeBell()
 
-	activeAt := time.Now()
-	for {
-		nudged := s.Nudges.Next()
-		callCtx, cancel := context.WithTimeout(ctx, storage.CallTimeout)
-		grew, more, err := sequence.Advance(callCtx)
-		cancel()
+	pace := pace{activeAt: time.Now()}
+	for cause := timer; cause != stop; {
+		nudged, rings := s.Nudges.Next(), bell.Rings()
+		select {
+		case <-rings: // This move answers it.
+		default:
+		}
+		step, err := storage.Call(ctx, func(ctx context.Context) (storage.Step, error) {
+			return sequence.Advance(ctx, cause != timer)
+		})
 		if err != nil {
 			return err
 		}
-		if grew {
-			activeAt = time.Now()
+		if step.Appended > 0 {
 			s.Grown.Notify()
 		}
-		pause := pollPause(activeAt)
-		if more {
-			pause = 0
+		pace.note(step, cause == wakeUp)
+		if bell.Arm(!pace.crowded()); pace.crowded() {
+			nudged, rings = nil, nil
 		}
-		select {
-		case <-tenure.Stopping:
-			return nil
-		case <-nudged:
-		case <-time.After(pause):
-		}
+		cause = wait(pace.pause(step, bell.Armed()), nudged, rings, tenure.Stopping)
+	}
+	return nil
+}
+
+// cause is what ended a wait.
+type cause int
+
+const (
+	timer cause = iota
+	wakeUp
+	// earlyWakeUp came before the wait began.
+	earlyWakeUp
+	stop
+)
+
+func wait(pause time.Duration, nudged, rings, stopping <-chan struct{}) cause {
+	select {
+	case <-stopping:
+		return stop
+	case <-nudged:
+		return earlyWakeUp
+	case <-rings:
+		return earlyWakeUp
+	default:
+	}
+	select {
+	case <-stopping:
+		return stop
+	case <-nudged:
+		return wakeUp
+	case <-rings:
+		return wakeUp
+	case <-time.After(pause):
+		return timer
 	}
 }
 
@@ -92,10 +120,4 @@ func (s *Sequencer) Follow(ctx context.Context) {
 			s.Grown.Notify()
 		}
 	}
-}
-
-// pollPause grows with the silence, so a wait adds little to the gap between two
-// messages, and an idle relay costs little.
-func pollPause(activeAt time.Time) time.Duration {
-	return min(max(time.Since(activeAt)/8, busyPoll), idlePoll)
 }

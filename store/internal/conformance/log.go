@@ -46,9 +46,9 @@ func (f *Fixture) Drain() []waybill.Message {
 	f.Helper()
 	reader := f.reader()
 	for more := true; more; {
-		var err error
-		_, more, err = reader.sequence.Advance(f.Context())
+		step, err := reader.sequence.Advance(f.Context(), false)
 		Must(f, err)
+		more = step.More
 	}
 	var msgs []waybill.Message
 	for more := true; more; {

@@ -16,9 +16,9 @@ var sequencerTests = suite{
 func manyMessagesInOneCallKeepTheirOrder(f *Fixture) {
 	want := Numbered("k", 0, storage.MoveRows+1)
 	f.Enqueue(want...)
-	_, more, err := f.reader().sequence.Advance(f.Context())
+	step, err := f.reader().sequence.Advance(f.Context(), false)
 	Must(f, err)
-	if !more {
+	if !step.More {
 		f.Error("a full move did not ask for another")
 	}
 	f.ExpectRows("waybill_outbox", 1)
@@ -37,7 +37,7 @@ func replacedSequencerMovesNothing(f *Fixture) {
 	}
 	f.Enqueue(Numbered("k", 0, 2)...)
 	for _, sequence := range replaced {
-		if _, _, err := sequence.Advance(f.Context()); !errors.Is(err, storage.ErrFenced) {
+		if _, err := sequence.Advance(f.Context(), false); !errors.Is(err, storage.ErrFenced) {
 			f.Errorf("a replaced sequencer got %v, want ErrFenced", err)
 		}
 	}

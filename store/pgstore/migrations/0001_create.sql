@@ -82,6 +82,19 @@ CREATE INDEX waybill_scheduled_by_id ON {schema}waybill_scheduled (id);
 CREATE INDEX waybill_scheduled_by_key ON {schema}waybill_scheduled (message_key, n) WHERE message_key IS NOT NULL;
 CREATE INDEX waybill_scheduled_by_replay ON {schema}waybill_scheduled (replay) WHERE replay IS NOT NULL;
 
+-- A relay holds this lock only while it sleeps, so writers notify only then.
+CREATE FUNCTION {schema}waybill_ring() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT pg_try_advisory_xact_lock_shared(hashtextextended('waybill doorbell ' || TG_TABLE_SCHEMA::text, 0)) THEN
+        PERFORM pg_notify('waybill_' || md5(TG_TABLE_SCHEMA::text), '');
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER waybill_ring AFTER INSERT ON {schema}waybill_outbox
+    FOR EACH STATEMENT EXECUTE FUNCTION {schema}waybill_ring();
+CREATE TRIGGER waybill_ring AFTER INSERT ON {schema}waybill_scheduled
+    FOR EACH ROW WHEN (NEW.replay IS NOT NULL) EXECUTE FUNCTION {schema}waybill_ring();
+
 CREATE TABLE {schema}waybill_head (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     position bigint NOT NULL,

@@ -1,0 +1,45 @@
+package pgstore
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// engineSettings keep a frozen client from holding locks beyond its lease. The tables go
+// from empty to huge faster than their statistics do, so the planner is also held to
+// the indexes that the statements were written for. Left alone, it sorts the whole
+// backlog for every move.
+func engineSettings(local, planning string) string {
+	set := func(name, value string) string { return `set_config('` + name + `', '` + value + `', ` + local + `)` }
+	return `SELECT ` + set("idle_in_transaction_session_timeout", "3s") + `, ` + set("lock_timeout", "5s") + `, ` +
+		set("statement_timeout", "30s") + `, ` + set("jit", "off") + `, ` + set("plan_cache_mode", planning) + `, ` +
+		set("enable_seqscan", "off") + `, ` + set("enable_bitmapscan", "off") + `, ` +
+		set("enable_hashjoin", "off") + `, ` + set("enable_mergejoin", "off")
+}
+
+var (
+	transactionSettings = engineSettings("true", "auto")
+	// Routine statements run on these, and are planned once. Planning a move takes
+	// several times longer than moving a few rows.
+	sessionSettings = engineSettings("false", "force_generic_plan") + `; SET default_transaction_isolation = 'read committed'`
+)
+
+const directKey = "waybill direct"
+
+// claimSession gives a connection the engine's settings if the server's session is its
+// own. A pooler betrays itself by making up a process id, since it has to route
+// cancellations.
+func claimSession(ctx context.Context, conn *pgx.Conn) error {
+	var pid uint32
+	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&pid)
+	if err != nil || pid != conn.PgConn().PID() {
+		return err
+	}
+	conn.PgConn().CustomData()[directKey] = true
+	_, err = conn.Exec(ctx, sessionSettings)
+	return err
+}
+
+// isDirect reports whether [claimSession] has succeeded.
+func isDirect(conn *pgx.Conn) bool { return conn.PgConn().CustomData()[directKey] != nil }
