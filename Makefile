@@ -3,7 +3,7 @@ TESTFLAGS ?=
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test lint build
+.PHONY: test lint build bench bench-quick
 
 test:
 	@go run ./internal/testenv/report $(TESTFLAGS) $(PACKAGES)
@@ -14,3 +14,10 @@ lint:
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/waybill ./cmd/waybill
+
+# `go test` would print its own verdict after the figures.
+bench:       PLAN := full
+bench-quick: PLAN := quick
+bench bench-quick:
+	@cd bench && go test -c -o ../bin/bench .
+	@bin/bench -test.bench . -plan $(PLAN) $(BENCHFLAGS)

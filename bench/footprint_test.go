@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/waybill/waybill/relay"
+	"github.com/waybill/waybill/store/pgstore"
+	"github.com/waybill/waybill/transport/natsjs"
+)
+
+const fiftyRoutes = "Waybill, 50 routes"
+
+// BenchmarkIdle counts the statements that the server runs for a relay with nothing to do.
+func BenchmarkIdle(b *testing.B) {
+	postgres := startPostgres(b, "shared_preload_libraries=pg_stat_statements")
+	contenders := []contender[outbox]{plainWaybill, {name: fiftyRoutes, side: reference, open: withRoutes(50)}}
+	if chosen.extras {
+		contenders = slices.Concat(contenders, tunedPeers[:2], untunedPeers)
+	}
+	for _, c := range contenders {
+		b.Run(c.name, func(b *testing.B) {
+			r := newRig(b, postgres, 0)
+			r.exec(`CREATE EXTENSION pg_stat_statements`)
+			o := c.open(r)
+			r.start(o.relay)
+			r.load(o, usual, 0, 1)
+			r.awaitArrival(1)
+			time.Sleep(chosen.duration(2 * time.Second))
+			r.exec(`SELECT pg_stat_statements_reset()`)
+			period := chosen.duration(6 * time.Second)
+			time.Sleep(period)
+			calls := r.number(`SELECT coalesce(sum(calls), 0)::bigint FROM pg_stat_statements WHERE query NOT LIKE '%pg_stat_statements%'`)
+			c.record(b, idleRate, float64(calls)/period.Seconds())
+		})
+	}
+}
+
+const smallBacklog, largeBacklog, largePayloads = "500,000 messages", "5,000,000 messages", "1,000 of 1 MiB"
+
+// BenchmarkFootprint drains large backlogs with a relay in a process of its own.
+func BenchmarkFootprint(b *testing.B) {
+	needExtras(b)
+	postgres := startPostgres(b)
+	for _, c := range []contender[shape]{
+		{smallBacklog, reference, 500_000, func(*rig) shape { return usual }},
+		{largeBacklog, reference, 5_000_000, func(*rig) shape { return usual }},
+		{largePayloads, reference, 1000, func(*rig) shape { return shape{accounts, 1 << 20} }},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			r, count := newRig(b, postgres, 0), chosen.count(c.backlog)
+			r.load(openWaybill(r), c.open(r), 0, count)
+			r.exec(`CHECKPOINT`)
+			began := time.Now()
+			_, pid := startRole(b, "relay", r.databaseURL, r.brokerURL)
+			r.awaitCount("messages are stored", count, 100*time.Millisecond, r.stored)
+			c.record(b, drainSeconds, time.Since(began).Seconds())
+			c.record(b, peakMemory, peakMegabytes(b, pid))
+		})
+	}
+}
+
+// peakMegabytes needs Linux.
+func peakMegabytes(b *testing.B, pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	must(b, err)
+	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	must(b, err)
+	return kibibytes * 1024 / 1e6
+}
+
+// relayAlone is the role of Waybill's relay. It takes the URLs of a database and a broker.
+func relayAlone(args []string) error {
+	ctx := context.Background()
+	pool, err := pgxpool.New(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	store, err := pgstore.Open(ctx, pool)
+	if err != nil {
+		return err
+	}
+	conn, err := nats.Connect(args[1])
+	if err != nil {
+		return err
+	}
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	engine := relay.New(store)
+	engine.Route("events", "*", natsjs.NewSink(js))
+	return engine.Run(ctx)
+}

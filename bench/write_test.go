@@ -1,0 +1,73 @@
+package bench
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	writers     = 8
+	noEvent     = "No event"
+	eightRoutes = "Waybill, 8 routes"
+)
+
+// BenchmarkWrite counts business transactions that each record one event, while the
+// relay runs.
+func BenchmarkWrite(b *testing.B) {
+	postgres := startPostgres(b)
+	contenders := slices.Concat([]contender[outbox]{plainWaybill}, tunedPeers, []contender[outbox]{
+		{name: "Waybill, in a pgx.Batch", side: reference, open: openWaybillBatch},
+		{name: eightRoutes, side: reference, open: withRoutes(8)},
+		{name: noEvent, side: reference, open: openNothing},
+	})
+	if chosen.extras {
+		contenders = append(slices.Concat(contenders, untunedPeers),
+			contender[outbox]{name: onMySQL, side: reference, open: openWaybillOnMySQL},
+			contender[outbox]{name: onSQLite, side: reference, open: openWaybillOnSQLite})
+	}
+	inTurn(b, contenders, func(b *testing.B, c contender[outbox]) {
+		r := newRig(b, postgres, 0)
+		o := c.open(r)
+		r.start(o.relay)
+		var written atomic.Int64
+		r.write(o, &written, chosen.duration(time.Second/2))
+		before, began := written.Load(), time.Now()
+		r.write(o, &written, chosen.duration(3*time.Second))
+		c.record(b, writeRate, float64(written.Load()-before)/time.Since(began).Seconds())
+		if c.name != noEvent {
+			// A relay that falls behind leaves the writers more of the machine.
+			c.record(b, keptUp, 100*float64(r.acks.count())/float64(written.Load()))
+			r.awaitArrival(int(written.Load()))
+		}
+	})
+}
+
+func openNothing(r *rig) outbox {
+	return outbox{
+		commit: commitWith(r.transact, func(context.Context, pgx.Tx, []event) error { return nil }),
+		relay:  func(context.Context) error { return nil },
+	}
+}
+
+func (r *rig) write(o outbox, written *atomic.Int64, period time.Duration) {
+	var all sync.WaitGroup
+	end := time.Now().Add(period)
+	for range writers {
+		all.Go(func() {
+			for first := true; first || time.Now().Before(end); first = false {
+				e := usual.event(int(written.Add(1) - 1))
+				if err := o.commit(context.Background(), e.key, e); err != nil {
+					r.Error(err)
+					return
+				}
+			}
+		})
+	}
+	all.Wait()
+}
