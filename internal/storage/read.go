@@ -59,7 +59,7 @@ func (t *Term) Read(ctx context.Context, bounds Bounds) (Page, error) {
 	err = t.db.conn.Query(ctx, Q(`
 		? SELECT `+itemColumns+`, CASE WHEN ? THEN l.payload END, l.stamp, ?,
 			CASE WHEN EXISTS (SELECT 1 FROM waybill_holds WHERE route = ?) THEN (?) IS NOT NULL ELSE false END,
-			(SELECT position FROM waybill_head)
+			(SELECT max(position) FROM waybill_log)
 		FROM waybill_log AS l
 		WHERE l.position > ? AND l.position <= ?
 			AND (? OR l.position = ?)

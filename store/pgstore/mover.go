@@ -1,7 +1,9 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -22,6 +24,9 @@ type mover struct {
 	conn   storage.Conn
 	schema schema
 	hint   hint
+	// headAddress is where the last move left the row of waybill_head, if that is known.
+	// Under an old snapshot, a search for the row crosses a version for every move since.
+	headAddress string
 	// idle means that the last look at the outbox found nothing.
 	idle bool
 	// watch is the writers that may hold a number below watchedTail.
@@ -45,6 +50,16 @@ func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, err
 			return storage.Moved{}, err
 		}
 	}
+	moved, err := m.pollAndMove(ctx, move)
+	if errors.Is(err, storage.ErrFenced) && m.headAddress != "" {
+		// Whoever locks the row or rewrites the table also changes its address.
+		m.headAddress = ""
+		return m.pollAndMove(ctx, move)
+	}
+	return moved, err
+}
+
+func (m *mover) pollAndMove(ctx context.Context, move storage.Move) (storage.Moved, error) {
 	if m.idle && !move.Expected {
 		if moved, err := m.poll(ctx, move); err != nil || m.idle {
 			return moved, err
@@ -57,7 +72,7 @@ func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, err
 // empty move takes several times longer than looking.
 func (m *mover) poll(ctx context.Context, move storage.Move) (storage.Moved, error) {
 	moved := storage.Moved{Head: move.From}
-	current, err := storage.ScanOne(ctx, m.conn, pollStatement(move, m.hint.spans()), &m.idle, dueTime{&moved})
+	current, err := storage.ScanOne(ctx, m.conn, pollStatement(move, m.headAddress, m.hint.spans()), &m.idle, dueTime{&moved})
 	switch {
 	case err != nil:
 		return moved, err
@@ -73,10 +88,11 @@ func (m *mover) moveRows(ctx context.Context, move storage.Move) (storage.Moved,
 	var (
 		moved       storage.Moved
 		current     bool
+		address     string
 		lows, highs []int64
 	)
-	_, err := storage.ScanOne(ctx, m.conn, moveStatement(move, m.hint.spans()),
-		&current, &moved.Head.Position, &moved.Head.Stamp, &moved.More, dueTime{&moved}, &lows, &highs)
+	_, err := storage.ScanOne(ctx, m.conn, moveStatement(move, m.headAddress, m.hint.spans()),
+		&current, &moved.Head.Position, &moved.Head.Stamp, &address, &moved.More, dueTime{&moved}, &lows, &highs)
 	if err != nil {
 		return moved, err
 	}
@@ -88,7 +104,7 @@ func (m *mover) moveRows(ctx context.Context, move storage.Move) (storage.Moved,
 		runs[i] = span{lows[i], highs[i]}
 	}
 	m.hint.record(runs, !moved.More)
-	m.idle = len(runs) == 0
+	m.idle, m.headAddress = len(runs) == 0, cmp.Or(address, m.headAddress)
 	return moved, nil
 }
 

@@ -3,6 +3,7 @@ package pgstore
 import (
 	"context"
 	cryptorand "crypto/rand"
+	"errors"
 	"math/rand/v2"
 	"regexp"
 	"strconv"
@@ -69,11 +70,13 @@ func (r *rig) move() (more bool) {
 	return moved.More
 }
 
+type moverStatement = func(storage.Move, string, []span) storage.SQL
+
 // mostInPlan runs a statement under EXPLAIN, and returns the highest number that the
 // pattern captures in the plan.
-func (r *rig) mostInPlan(statement func(storage.Move, []span) storage.SQL, pattern string) (most int) {
+func (r *rig) mostInPlan(statement moverStatement, pattern string) (most int) {
 	figure := regexp.MustCompile(pattern)
-	explain := storage.Q(`EXPLAIN (ANALYZE, BUFFERS, COSTS OFF) ?`, statement(storage.Move{From: r.head}, r.hint.spans()))
+	explain := storage.Q(`EXPLAIN (ANALYZE, BUFFERS, COSTS OFF) ?`, statement(storage.Move{From: r.head}, r.headAddress, r.hint.spans()))
 	conformance.Must(r, r.conn.Query(r.Context(), explain, func(row storage.Row) error {
 		var line string
 		err := row.Scan(&line)
@@ -166,7 +169,7 @@ func TestPollUnderAnOldSnapshotPassesOverMovedRows(t *testing.T) {
 	}
 	const pagesRead = `shared hit=(\d+)`
 	hint := r.hint
-	for _, statement := range []func(storage.Move, []span) storage.SQL{pollStatement, moveStatement} {
+	for _, statement := range []moverStatement{pollStatement, moveStatement} {
 		r.hint = hint
 		r.mostInPlan(statement, pagesRead) // The first run also reads the catalog.
 		hinted := r.mostInPlan(statement, pagesRead)
@@ -174,6 +177,43 @@ func TestPollUnderAnOldSnapshotPassesOverMovedRows(t *testing.T) {
 		if unhinted := r.mostInPlan(statement, pagesRead); 2*hinted > unhinted {
 			t.Errorf("a poll reads %d pages with the hint and %d without", hinted, unhinted)
 		}
+	}
+}
+
+func TestMoveUnderAnOldSnapshotPassesOverTheHeadsVersions(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.exec(r.session(), `BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM waybill_outbox`)
+	pagesRead := func() int {
+		r.fill(1)
+		r.move()
+		r.mostInPlan(moveStatement, `shared hit=(\d+)`) // The first run also reads the catalog.
+		return max(r.mostInPlan(pollStatement, `shared hit=(\d+)`), r.mostInPlan(moveStatement, `shared hit=(\d+)`))
+	}
+	before := pagesRead()
+	r.exec(r.pool, `UPDATE waybill_head SET token = repeat('x', 1000);
+		DO $$ BEGIN FOR i IN 1..500 LOOP UPDATE waybill_head SET position = position; END LOOP; END $$;
+		UPDATE waybill_head SET token = ''`)
+	if after := pagesRead(); after > before+5 || r.head.Position != 2 {
+		t.Errorf("looking reads %d pages, up from %d, and the head is at %d", after, before, r.head.Position)
+	}
+}
+
+func TestMovesGoOnAfterTheHeadIsRewrittenButNotAfterATakeover(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for i, rewrite := range []string{`SELECT`, `UPDATE waybill_head SET position = position`, `VACUUM FULL waybill_head`} {
+		r.exec(r.pool, rewrite)
+		r.fill(1)
+		r.move()
+		if r.move(); r.head.Position != int64(i+1) {
+			t.Fatalf("after %s the head is at %d", rewrite, r.head.Position)
+		}
+	}
+	r.exec(r.pool, `UPDATE waybill_head SET token = 'another'`)
+	r.fill(1)
+	if _, err := r.Move(t.Context(), storage.Move{From: r.head, Expected: true}); !errors.Is(err, storage.ErrFenced) {
+		t.Errorf("after a takeover a move returns %v", err)
 	}
 }
 

@@ -2,15 +2,25 @@ package pgstore
 
 import "github.com/waybill/waybill/internal/storage"
 
+// currentHead is true for the row of waybill_head unless the sequencer has been fenced
+// off, or the row has left the given address.
+func currentHead(move storage.Move, address string) storage.SQL {
+	fence := storage.Q(`token = ? AND stamp = ?`, move.Token, move.From.Stamp)
+	if address == "" {
+		return fence
+	}
+	return storage.Q(`ctid = ?::text::tid AND ?`, address, fence)
+}
+
 // pollStatement tells whether the spans are empty and when a delayed message is
 // due. It returns no row to a sequencer that has been fenced off.
-func pollStatement(move storage.Move, spans []span) storage.SQL {
+func pollStatement(move storage.Move, headAddress string, spans []span) storage.SQL {
 	return storage.Q(`
 		SELECT NOT EXISTS (SELECT FROM ?, LATERAL (
 				SELECT FROM waybill_outbox WHERE n BETWEEN span.low AND span.high ORDER BY n LIMIT 1) AS o),
 			?
-		FROM waybill_head WHERE token = ? AND stamp = ?`,
-		spanRows(spans), untilDue(), move.Token, move.From.Stamp).Routinely()
+		FROM waybill_head WHERE ?`,
+		spanRows(spans), untilDue(), currentHead(move, headAddress)).Routinely()
 }
 
 // untilDue is the microseconds until the first delayed message is due, or NULL.
@@ -21,9 +31,9 @@ func untilDue() storage.SQL {
 // moveStatement is the whole move. It is one statement, so that gaps and tail are
 // read in one snapshot (a later message can then never be seen without an earlier
 // one of its key), and so that a frozen client holds no lock.
-func moveStatement(move storage.Move, spans []span) storage.SQL {
+func moveStatement(move storage.Move, headAddress string, spans []span) storage.SQL {
 	const delayed = `coalesce(deliver_at > statement_timestamp(), false)`
-	message := messageValues()
+	message, current := messageValues(), currentHead(move, headAddress)
 	now := dialect{}.Now()
 	return storage.Q(`
 		WITH waiting AS (
@@ -38,7 +48,7 @@ func moveStatement(move storage.Move, spans []span) storage.SQL {
 			) AS sized WHERE bytes_before < ?
 		), head AS (
 			UPDATE waybill_head SET position = position + (SELECT count(*) FROM picked WHERE NOT delayed), stamp = ?
-			WHERE token = ? AND stamp = ? AND EXISTS (SELECT FROM picked) RETURNING position, stamp
+			WHERE ? AND EXISTS (SELECT FROM picked) RETURNING position, stamp, ctid
 		), moved AS (
 			DELETE FROM waybill_outbox WHERE n = ANY (ARRAY(SELECT n FROM picked)) AND EXISTS (SELECT FROM head) RETURNING *
 		), logged AS (
@@ -50,16 +60,16 @@ func moveStatement(move storage.Move, spans []span) storage.SQL {
 		), runs AS (
 			SELECT min(n) AS low, max(n) AS high FROM picked GROUP BY n - rank
 		)
-		SELECT CASE WHEN EXISTS (SELECT FROM picked) THEN head.stamp IS NOT NULL ELSE old.token = ? AND old.stamp = ? END,
-			coalesce(head.position, old.position), coalesce(head.stamp, old.stamp),
+		SELECT CASE WHEN EXISTS (SELECT FROM picked) THEN head.stamp IS NOT NULL ELSE EXISTS (SELECT FROM waybill_head WHERE ?) END,
+			coalesce(head.position, ?), coalesce(head.stamp, ?), coalesce(head.ctid::text, ''),
 			(SELECT count(*) FROM picked) < (SELECT CASE count(*) WHEN ? THEN count(*) + 1 ELSE count(*) END FROM waiting),
 			?, ARRAY(SELECT low FROM runs ORDER BY low), ARRAY(SELECT high FROM runs ORDER BY low)
-		FROM (SELECT * FROM waybill_head LIMIT 1) AS old LEFT JOIN head ON true`,
+		FROM (SELECT) AS one_row LEFT JOIN head ON true`,
 		spanRows(spans), storage.MoveRows, storage.MoveRows, storage.MoveBytes,
-		move.Stamp, move.Token, move.From.Stamp,
+		move.Stamp, current,
 		move.From.Position, move.Stamp, now, message,
 		finite("deliver_at"), message,
-		move.Token, move.From.Stamp, storage.MoveRows, untilDue()).Routinely()
+		current, move.From.Position, move.From.Stamp, storage.MoveRows, untilDue()).Routinely()
 }
 
 // spanRows hides the arrays' length from the planner, which would otherwise expect

@@ -14,16 +14,20 @@ const (
 	armedPoll = time.Second
 
 	// crowdedAfter moves in a row, the sequencer stops answering each commit. It lets
-	// them gather instead, until a move finds no more than a few.
+	// them gather instead, until they come at less than crowdRate a second.
 	crowdedAfter = 3
-	gatherFor    = 5 * time.Millisecond
-	few          = 2
+	crowdRate    = 400
+	// The pause for gathering is busyPoll at that rate, and grows with it: a move costs
+	// much the same whatever it carries, and busy writers need the database most.
+	longestGather = 15 * time.Millisecond
 )
 
-// pace decides when to move next. It has no rate to tune: traffic is heavy when it
-// comes faster than this database can commit a move.
+// pace decides when to move next. Traffic is heavy when it comes faster than this
+// database can commit a move.
 type pace struct {
 	activeAt time.Time
+	// rate is the messages a second that the last move found to have come.
+	rate float64
 	// streak counts the moves in a row whose messages did not find the sequencer
 	// asleep and waiting for them.
 	streak int
@@ -34,9 +38,9 @@ func (p *pace) crowded() bool { return p.streak >= crowdedAfter }
 // note takes in a move. Roused means that a wake-up ended a real wait before it.
 func (p *pace) note(step storage.Step, roused bool) {
 	if step.Appended > 0 {
-		p.activeAt = time.Now()
+		p.rate, p.activeAt = float64(step.Appended)/time.Since(p.activeAt).Seconds(), time.Now()
 	}
-	if step.Appended == 0 || roused || p.crowded() && step.Appended <= few {
+	if step.Appended == 0 || roused || p.crowded() && p.rate < crowdRate {
 		p.streak = 0
 	} else {
 		p.streak++
@@ -48,7 +52,7 @@ func (p *pace) pause(step storage.Step, armed bool) time.Duration {
 	case step.More:
 		return 0
 	case p.crowded():
-		return gatherFor
+		return time.Duration(min(max(p.rate/crowdRate, 1)*float64(busyPoll), float64(longestGather)))
 	case !armed:
 		return pollPause(p.activeAt)
 	case step.DueIn > 0:
