@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/cmd/waybill/internal/debezium"
 	"github.com/waybill/waybill/relay"
 )
 
@@ -23,6 +24,9 @@ type Database interface {
 	Migrate(ctx context.Context) error
 	// Open connects, and changes nothing.
 	Open(ctx context.Context) (*Conn, error)
+	// Debezium connects to manage the triggers on Debezium's tables. It works even if
+	// Waybill's own are missing.
+	Debezium(ctx context.Context) (*debezium.Server, error)
 }
 
 // Conn is an open, migrated database.

@@ -49,11 +49,7 @@ func (s sqlite) Migrate(ctx context.Context) error {
 }
 
 func (s sqlite) Open(ctx context.Context) (*Conn, error) {
-	// Connecting would create the file, and so hide a mistyped path.
-	if namesFile(s.path) && isMissing(s.path) {
-		return nil, fmt.Errorf("%s does not exist: name the database with --db, or create it with `waybill migrate`", s.path)
-	}
-	db, err := s.connect()
+	db, err := s.connectToExisting()
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +64,14 @@ func (s sqlite) Open(ctx context.Context) (*Conn, error) {
 		},
 		Close: func() { _ = db.Close() },
 	}, nil
+}
+
+func (s sqlite) connectToExisting() (*sql.DB, error) {
+	// Connecting would create the file, and so hide a mistyped path.
+	if namesFile(s.path) && isMissing(s.path) {
+		return nil, fmt.Errorf("%s does not exist: name the database with --db, or create it with `waybill migrate`", s.path)
+	}
+	return s.connect()
 }
 
 func (s sqlite) connect() (*sql.DB, error) {

@@ -1,0 +1,162 @@
+package debezium
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	driver "github.com/go-sql-driver/mysql"
+)
+
+// MySQL takes over db, whose default database holds Waybill's tables.
+func MySQL(ctx context.Context, db *sql.DB) (*Server, error) {
+	// A server may spell the database in lower case, whatever the URL says.
+	var database string
+	if err := db.QueryRowContext(ctx, `SELECT database()`).Scan(&database); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Server{db: db, dialect: mysql{database}}, nil
+}
+
+type mysql struct {
+	database string
+}
+
+// quote leaves out the database where that is the one in use.
+func (mysql) quote(n Name, inUse string) string {
+	identifier := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+	if n.schema == inUse {
+		return identifier(n.name)
+	}
+	return identifier(n.schema) + "." + identifier(n.name)
+}
+
+func (m mysql) findTable(ctx context.Context, db *sql.DB, name Name) (t table, err error) {
+	err = db.QueryRowContext(ctx, `
+		SELECT table_schema, table_name FROM information_schema.tables
+		WHERE table_schema = ? AND table_name = ? AND table_type <> 'VIEW'`,
+		cmp.Or(name.schema, m.database), name.name).Scan(&t.schema, &t.name)
+	if err != nil {
+		return t, err
+	}
+	return t, t.readDetails(ctx, db, `
+		SELECT column_name, CASE
+			WHEN data_type IN ('tinyint', 'smallint', 'mediumint', 'int', 'bigint', 'decimal') THEN 'number'
+			WHEN data_type IN ('binary', 'varbinary', 'tinyblob', 'blob', 'mediumblob', 'longblob', 'bit') THEN 'bytes'
+			WHEN data_type = 'json' THEN 'json'
+			WHEN data_type = 'datetime' THEN 'clock'
+			WHEN data_type = 'timestamp' THEN 'instant'
+			ELSE 'text' END
+		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`, `
+		SELECT trigger_schema, trigger_name, action_statement FROM information_schema.triggers
+		WHERE event_object_schema = ? AND event_object_table = ? AND instr(trigger_name, '`+triggerPrefix+`_') = 1`)
+}
+
+func (mysql) home(t table) string { return t.schema }
+
+func (mysql) isTaken(ctx context.Context, db *sql.DB, _ table, name Name) (taken bool, err error) {
+	err = db.QueryRowContext(ctx, `
+		SELECT count(*) > 0 FROM information_schema.triggers WHERE trigger_schema = ? AND trigger_name = ?`,
+		name.schema, name.name).Scan(&taken)
+	return taken, err
+}
+
+// A trigger names no database if it can help it, or a copy of that database would
+// write to the original's outbox.
+func (m mysql) insertInto(t table) string { return m.insertFrom(t.schema) }
+
+func (m mysql) insertFrom(inUse string) string {
+	return "INSERT INTO " + m.quote(Name{m.database, "waybill_outbox"}, inUse) + " ("
+}
+
+func (m mysql) attach(t table, name Name, c copying, lockTimeout time.Duration) []string {
+	target := m.quote(t.Name, m.database)
+	statements := []string{
+		c.rehearsal(m.insertFrom(m.database), target),
+		"CREATE TRIGGER " + m.quote(name, m.database) + " AFTER INSERT ON " + target + " FOR EACH ROW\n" +
+			c.block(m, m.insertInto(t), "SIGNAL SQLSTATE '23000' SET MESSAGE_TEXT = "),
+	}
+	if len(t.attached) > 0 {
+		// No transaction spans the two. In this order a failure leaves duplicates, and no gap.
+		statements = append([]string{statements[0], "LOCK TABLES " + target + " WRITE", statements[1]}, m.drops(t)...)
+		statements = append(statements, "UNLOCK TABLES")
+	}
+	return m.inSession(lockTimeout, statements)
+}
+
+func (m mysql) detach(t table, lockTimeout time.Duration) []string {
+	return m.inSession(lockTimeout, m.drops(t))
+}
+
+func (m mysql) drops(t table) (statements []string) {
+	for _, old := range t.attached {
+		statements = append(statements, "DROP TRIGGER IF EXISTS "+m.quote(old.Name, m.database))
+	}
+	return statements
+}
+
+// inSession bounds the wait for locks, behind which writers queue, and fixes the SQL
+// mode, which a trigger keeps for good.
+func (mysql) inSession(lockTimeout time.Duration, statements []string) []string {
+	settings := []string{
+		"SET NAMES utf8mb4",
+		"SET @waybill_mode = @@sql_mode, @waybill_wait = @@lock_wait_timeout",
+		fmt.Sprintf("SET sql_mode = 'STRICT_ALL_TABLES', lock_wait_timeout = %.0f", math.Ceil(lockTimeout.Seconds())),
+	}
+	return append(append(settings, statements...), "SET sql_mode = @waybill_mode, lock_wait_timeout = @waybill_wait")
+}
+
+func (mysql) script(statements []string) string {
+	return "DELIMITER //\n" + strings.Join(statements, "//\n") + "//\nDELIMITER ;\n"
+}
+
+func (mysql) isLockTimeout(err error) bool {
+	const lockWaitTimeout = 1205
+	refusal, ok := errors.AsType[*driver.MySQLError](err)
+	return ok && refusal.Number == lockWaitTimeout
+}
+
+var plainText = regexp.MustCompile(`^[\w .,:;/=+-]*$`)
+
+// literal needs no escapes, whose meaning depends on the SQL mode.
+func (mysql) literal(text string) string {
+	if plainText.MatchString(text) {
+		return "'" + text + "'"
+	}
+	return fmt.Sprintf("_utf8mb4 x'%x'", text)
+}
+
+func (m mysql) value(c column) string { return "NEW." + m.quote(Name{name: c.name}, "") }
+
+func (m mysql) text(c column) string {
+	value := m.value(c)
+	switch c.kind {
+	case bytesKind:
+		value = "lower(hex(" + value + "))"
+	case clockKind:
+		value = "replace(" + value + ", ' ', 'T')"
+	case instantKind:
+		value = "concat(replace(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL unix_timestamp(" + value + ") SECOND, ' ', 'T'), 'Z')"
+	default:
+	}
+	return "CONVERT(" + value + " USING utf8mb4)"
+}
+
+func (m mysql) bytes(c column) string {
+	if c.kind == bytesKind {
+		return m.value(c)
+	}
+	return m.text(c)
+}
+
+func (mysql) concat(parts []string) string { return "concat(" + strings.Join(parts, ", ") + ")" }
+
+func (mysql) object(pairs []string) string {
+	return "json_merge_patch('{}', json_object(" + strings.Join(pairs, ", ") + "))"
+}

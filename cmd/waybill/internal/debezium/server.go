@@ -1,0 +1,140 @@
+package debezium
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// triggerPrefix begins the name of everything that attaching creates. Later releases
+// find their triggers by it.
+const triggerPrefix = "waybill_debezium"
+
+// ownTables would copy their rows round and round.
+var ownTables = []string{"waybill_outbox", "waybill_log", "waybill_scheduled"}
+
+// dialect is what differs by database.
+type dialect interface {
+	expressions
+	// findTable fails with [sql.ErrNoRows] if there is none.
+	findTable(ctx context.Context, db *sql.DB, name Name) (table, error)
+	// home is the schema where a table's trigger, or its function, has its name.
+	home(t table) string
+	// isTaken reports whether a new trigger for the table cannot have the name.
+	isTaken(ctx context.Context, db *sql.DB, t table, name Name) (bool, error)
+	// insertInto begins the statement of a trigger on the table.
+	insertInto(t table) string
+	attach(t table, name Name, c copying, lockTimeout time.Duration) []string
+	detach(t table, lockTimeout time.Duration) []string
+	// script joins statements for the database's own client.
+	script(statements []string) string
+	isLockTimeout(err error) bool
+}
+
+// Server is a database whose tables can be attached.
+type Server struct {
+	db      *sql.DB
+	dialect dialect
+}
+
+// Close closes the connections, which also ends what a failed [Change] had begun.
+func (s *Server) Close() { _ = s.db.Close() }
+
+// Change is the statements that attach or detach a table.
+type Change struct {
+	Table Name
+	// WasAttached is whether the table had Waybill's trigger before.
+	WasAttached bool
+
+	server     *Server
+	statements []string
+}
+
+// Attach plans to give a table its trigger, in place of any that it has. It waits for
+// no lock and changes nothing. The options must have been checked.
+func (s *Server) Attach(ctx context.Context, name Name, options Options, lockTimeout time.Duration) (Change, error) {
+	t, err := s.findTable(ctx, name)
+	if err != nil {
+		return Change{}, err
+	}
+	if slices.Contains(ownTables, t.name) {
+		return Change{}, fmt.Errorf("%s is one of Waybill's own tables: name the one that Debezium reads", t)
+	}
+	// Replacing it would silently cut off the relay that reads the other outbox.
+	if slices.ContainsFunc(t.attached, func(old trigger) bool { return !strings.Contains(old.body, s.dialect.insertInto(t)) }) {
+		return Change{}, fmt.Errorf("%s is attached to another waybill_outbox: check --db and --schema, or detach it first", t)
+	}
+	m, err := options.mapTo(t)
+	if err != nil {
+		return Change{}, err
+	}
+	free, err := s.freeName(ctx, t)
+	if err != nil {
+		return Change{}, err
+	}
+	return s.change(t, s.dialect.attach(t, free, m.copying(s.dialect), lockTimeout)), nil
+}
+
+// Detach plans to remove a table's trigger.
+func (s *Server) Detach(ctx context.Context, name Name, lockTimeout time.Duration) (Change, error) {
+	t, err := s.findTable(ctx, name)
+	if err != nil || len(t.attached) == 0 {
+		return s.change(t, nil), err
+	}
+	return s.change(t, s.dialect.detach(t, lockTimeout)), nil
+}
+
+func (s *Server) change(t table, statements []string) Change {
+	return Change{Table: t.Name, WasAttached: len(t.attached) > 0, server: s, statements: statements}
+}
+
+func (s *Server) findTable(ctx context.Context, name Name) (table, error) {
+	t, err := s.dialect.findTable(ctx, s.db, name)
+	if errors.Is(err, sql.ErrNoRows) {
+		return t, fmt.Errorf("there is no table %.200q: check its spelling and this user's grants, or write it as SCHEMA.TABLE", name)
+	}
+	return t, err
+}
+
+// freeName hashes the table's name, which may fill an identifier by itself. It tries
+// again where a renamed table has kept the result.
+func (s *Server) freeName(ctx context.Context, t table) (Name, error) {
+	for try := 0; ; try++ {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%d", t.schema, t.name, try))
+		name := Name{s.dialect.home(t), fmt.Sprintf("%s_%x", triggerPrefix, sum[:6])}
+		if taken, err := s.dialect.isTaken(ctx, s.db, t, name); err != nil || !taken {
+			return name, err
+		}
+	}
+}
+
+// SQL returns the statements as a script.
+func (c Change) SQL() string {
+	if len(c.statements) == 0 {
+		return ""
+	}
+	return c.server.dialect.script(c.statements)
+}
+
+// Apply runs the statements. Close the server afterwards.
+func (c Change) Apply(ctx context.Context) error {
+	conn, err := c.server.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for _, statement := range c.statements {
+		_, err := conn.ExecContext(ctx, statement)
+		if c.server.dialect.isLockTimeout(err) {
+			return fmt.Errorf("an open transaction kept %s or waybill_outbox locked: try again, or raise --lock-timeout", c.Table)
+		} else if err != nil {
+			return fmt.Errorf("change the trigger on %s: %w", c.Table, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package debezium
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	driver "modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// SQLite takes over db, whose one file holds both tables.
+func SQLite(db *sql.DB) *Server { return &Server{db: db, dialect: sqlite{}} }
+
+type sqlite struct{}
+
+func (sqlite) quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+func (sqlite) findTable(ctx context.Context, db *sql.DB, name Name) (t table, err error) {
+	err = db.QueryRowContext(ctx, `
+		SELECT name FROM sqlite_schema WHERE type = 'table' AND lower(?1) IN ('', 'main') AND name = ?2 COLLATE NOCASE`,
+		name.schema, name.name).Scan(&t.name)
+	if err != nil {
+		return t, err
+	}
+	// Any column can hold a blob, so the trigger asks each value what it is.
+	return t, t.readDetails(ctx, db, `
+		SELECT name, CASE
+			WHEN type LIKE '%int%' OR type LIKE 'numeric%' OR type LIKE 'decimal%' THEN 'number'
+			WHEN type LIKE 'json' THEN 'json'
+			ELSE 'text' END
+		FROM pragma_table_xinfo(?2) ORDER BY cid`, `
+		SELECT ?1, name, sql FROM sqlite_schema
+		WHERE type = 'trigger' AND tbl_name = ?2 COLLATE NOCASE AND instr(name, '`+triggerPrefix+`_') = 1`)
+}
+
+func (sqlite) home(table) string { return "" }
+
+// The table's own trigger is replaced, so its name is free.
+func (sqlite) isTaken(ctx context.Context, db *sql.DB, t table, name Name) (taken bool, err error) {
+	err = db.QueryRowContext(ctx, `SELECT count(*) > 0 FROM sqlite_schema WHERE name = ? AND tbl_name <> ? COLLATE NOCASE`,
+		name.name, t.name).Scan(&taken)
+	return taken, err
+}
+
+func (sqlite) insertInto(table) string { return "INSERT INTO waybill_outbox (" }
+
+func (s sqlite) attach(t table, name Name, c copying, lockTimeout time.Duration) []string {
+	return s.replacing(t, lockTimeout,
+		c.rehearsal(s.insertInto(t), s.quote(t.name)),
+		"CREATE TRIGGER "+name.name+" AFTER INSERT ON "+s.quote(t.name)+" FOR EACH ROW\n"+s.block(t, c))
+}
+
+// block puts each condition in a WHERE, because SQLite's triggers have no IF.
+func (s sqlite) block(t table, c copying) string {
+	var lines []string
+	refuse := func(g guard) {
+		lines = append(lines, "SELECT RAISE(ABORT, "+s.literal(g.message)+") WHERE "+g.when+";")
+	}
+	for _, g := range c.guards {
+		refuse(g)
+	}
+	for _, in := range c.inserts {
+		lines = append(lines, in.statement(s.insertInto(t))+"\nWHERE "+in.when+";",
+			"-- A writer's OR IGNORE applies here too, and would skip the copy.")
+		refuse(guard{"changes() = 0 AND " + in.when, "waybill: the row is past a limit of waybill_outbox"})
+	}
+	return beginEnd(lines)
+}
+
+func (s sqlite) detach(t table, lockTimeout time.Duration) []string {
+	return s.replacing(t, lockTimeout)
+}
+
+// replacing is a transaction that removes the table's trigger and then runs creation.
+func (s sqlite) replacing(t table, lockTimeout time.Duration, creation ...string) []string {
+	statements := []string{fmt.Sprintf("PRAGMA busy_timeout = %d", lockTimeout.Milliseconds()), "BEGIN IMMEDIATE"}
+	for _, old := range t.attached {
+		statements = append(statements, "DROP TRIGGER IF EXISTS "+s.quote(old.name))
+	}
+	return append(append(statements, creation...), "COMMIT")
+}
+
+func (sqlite) script(statements []string) string { return strings.Join(statements, ";\n") + ";\n" }
+
+func (sqlite) isLockTimeout(err error) bool {
+	refusal, ok := errors.AsType[*driver.Error](err)
+	return ok && refusal.Code()&0xff == sqlite3.SQLITE_BUSY
+}
+
+func (sqlite) literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func (s sqlite) value(c column) string { return "NEW." + s.quote(c.name) }
+
+// text concatenates where it could cast, which makes SQLite forget that a value was JSON.
+func (s sqlite) text(c column) string {
+	return fmt.Sprintf("iif(typeof(%[1]s) = 'blob', lower(hex(%[1]s)), %[1]s || '')", s.value(c))
+}
+
+func (s sqlite) bytes(c column) string { return "CAST(" + s.value(c) + " AS BLOB)" }
+
+func (sqlite) concat(parts []string) string { return strings.Join(parts, " || ") }
+
+func (sqlite) object(pairs []string) string {
+	return "json_patch('{}', json_object(" + strings.Join(pairs, ", ") + "))"
+}
