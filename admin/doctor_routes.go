@@ -73,13 +73,13 @@ func (e *exam) checkHolds(ctx context.Context, route RouteStatus) error {
 		e.add(Finding{
 			Severity: Problem, Check: "dead", Route: route.Name,
 			Cause:  fmt.Sprintf("The route %q has %s. The commonest error: %s", route.Name, counted(route.Dead, "dead message"), commonest.Error),
-			Advice: "`waybill holds` lists the errors. Once the cause is mended:", Command: "waybill retry" + onRoute + " --all",
+			Advice: "`waybill failures` lists the errors. Once the cause is mended:", Command: "waybill retry" + onRoute + " --all",
 		})
 	case !route.Down:
 		e.add(Finding{
 			Severity: Notice, Check: "retrying", Route: route.Name,
 			Cause:  fmt.Sprintf("The route %q is retrying %s. The commonest error: %s", route.Name, counted(route.Retrying, "message"), commonest.Error),
-			Advice: "To see the errors:", Command: "waybill holds" + onRoute,
+			Advice: "To see the errors:", Command: "waybill failures" + onRoute,
 		})
 	}
 	return nil

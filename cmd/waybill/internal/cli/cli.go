@@ -22,7 +22,7 @@ func addCommands(root *cobra.Command) {
 	}
 	section("Set up and run", migrateCommand(), runCommand(), configCommand(), sendCommand())
 	section("Take over another outbox", attachCommand(), detachCommand())
-	section("Look", doctorCommand(), statusCommand(), holdsCommand(), lsCommand(), showCommand(), tailCommand())
+	section("Look", doctorCommand(), statusCommand(), failuresCommand(), lsCommand(), showCommand(), tailCommand())
 	section("Mend", retryCommand(), discardCommand(), replayCommand(), cancelCommand(), quarantineCommand())
 	section("Look after", routesCommand(), operationsCommand(), eraseCommand(), pruneCommand())
 	root.AddCommand(versionCommand())

@@ -89,7 +89,7 @@ func (f follower) sayWhatIsLeft(ctx context.Context, o admin.Operation) {
 	}
 	if held := route.Dead + route.Retrying + route.Waiting; o.Kind == admin.Replay && held > 0 {
 		fmt.Fprintf(f.cmd.ErrOrStderr(), "The route holds back %s, which may include replayed ones: see `%s`.\n",
-			counted(held, "message"), f.suggest("waybill holds --route "+plaintext.ShellWord(route.Name)))
+			counted(held, "message"), f.suggest("waybill failures --route "+plaintext.ShellWord(route.Name)))
 	}
 }
 

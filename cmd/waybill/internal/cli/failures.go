@@ -9,9 +9,9 @@ import (
 	"github.com/waybill/waybill/admin"
 )
 
-func holdsCommand() *cobra.Command {
+func failuresCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "holds",
+		Use:   "failures",
 		Short: "Group the dead and retrying messages by error",
 		Long:  "Group the dead and retrying messages by error: each route's 100 largest groups, dead ones first.",
 		Args:  noArguments,
@@ -32,13 +32,13 @@ func holdsCommand() *cobra.Command {
 			if len(groups) > 0 {
 				defer fmt.Fprintln(cmd.ErrOrStderr(), "\nTo act on a group, give `waybill ls`, `retry` or `discard` its --route, and a part of its error as --error.")
 			}
-			return writeHoldsTable(cmd.OutOrStdout(), groups)
+			return writeFailuresTable(cmd.OutOrStdout(), groups)
 		})
 	}
 	return cmd
 }
 
-func writeHoldsTable(out io.Writer, groups []admin.FailureGroup) error {
+func writeFailuresTable(out io.Writer, groups []admin.FailureGroup) error {
 	table := newTable(out)
 	if len(groups) == 0 {
 		fmt.Fprintln(table, "No message is dead or retrying.")
