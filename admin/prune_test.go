@@ -86,7 +86,7 @@ func TestRelayPrunesByItselfAndReceiptsOutliveTheirMessages(t *testing.T) {
 			return db.Int(`SELECT (SELECT count(*) FROM waybill_log) + (SELECT count(*) FROM waybill_receipts)`) == 0
 		})
 		takeIn(t, db, relaytest.Series("after", 1)...)
-		relaytest.AwaitRoute(t, db, "main", "delivery goes on", func(s admin.RouteStatus) bool { return s.Delivered == 4 })
+		relaytest.AwaitRoute(t, db, "main", "delivery goes on", func(s admin.RouteStatus) bool { return s.Sent == 4 })
 	})
 }
 
@@ -107,7 +107,7 @@ func TestQueuedReplayKeepsItsReceipts(t *testing.T) {
 		perform(t, db, 3, pruneEverything())
 
 		relaytest.StartRoute(t, db, apply)
-		relaytest.AwaitRoute(t, db, "main", "the replay is delivered", func(s admin.RouteStatus) bool { return s.Delivered == 6 })
+		relaytest.AwaitRoute(t, db, "main", "the replay is delivered", func(s admin.RouteStatus) bool { return s.Sent == 6 })
 		if n := effects.Load(); n != 3 {
 			t.Errorf("%d effects of 3 messages", n)
 		}

@@ -37,9 +37,9 @@ type RouteStatus struct {
 	Waiting int64 `json:"waiting"`
 	// Dead counts messages that will not be tried again unless an operator asks.
 	Dead int64 `json:"dead"`
-	// Delivered counts acknowledgements since the route was created.
-	Delivered int64 `json:"delivered"`
-	Paused    bool  `json:"paused"`
+	// Sent counts acknowledgements since the route was created.
+	Sent   int64 `json:"sent"`
+	Paused bool  `json:"paused"`
 	// Down means that everything fails, so the route only probes its destination.
 	Down bool `json:"down"`
 	// Owner is the process that runs the route, or empty if none does.
@@ -91,7 +91,7 @@ func (a *Admin) routeStatus(ctx context.Context, route storage.Route, lease stor
 	status := RouteStatus{
 		Name: route.Name, Source: route.Filter.Source, Topics: route.Filter.Topics, Revision: route.Revision,
 		Lag: backlog.Lag, OldestAgeSeconds: backlog.OldestAge.Seconds(),
-		Retrying: backlog.Retrying, Waiting: backlog.Waiting, Dead: backlog.Dead, Delivered: backlog.Delivered,
+		Retrying: backlog.Retrying, Waiting: backlog.Waiting, Dead: backlog.Dead, Sent: backlog.Delivered,
 		Paused: route.Paused, Owner: lease.LiveOwner(), LastError: cmp.Or(backlog.LastError, backlog.HoldError),
 	}
 	status.Down = route.Probing && status.Owed() > status.Dead

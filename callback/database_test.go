@@ -135,7 +135,7 @@ func (d database) route(t *testing.T, sink waybill.Sink) {
 	defer func() { stop(); must(t, <-done) }()
 	testenv.Eventually(t, "every call is delivered", func() bool {
 		status, err := admin.New(d).Status(t.Context())
-		return err == nil && len(status.Routes) == 1 && status.Routes[0].Delivered == want
+		return err == nil && len(status.Routes) == 1 && status.Routes[0].Sent == want
 	})
 }
 

@@ -82,5 +82,5 @@ func TestMessageThatHangsItsBatchIsThenRetriedAlone(t *testing.T) {
 	}, new(atomic.Int64))
 	db.Commit(numbered(relaytest.Spread("k", 5, 1))...)
 	relaytest.StartRoute(t, db, sink, quickRetry, relay.Timeout(time.Second))
-	relaytest.AwaitRoute(t, db, "main", "the others are applied", func(s admin.RouteStatus) bool { return s.Delivered == 4 && s.Owed() == 1 })
+	relaytest.AwaitRoute(t, db, "main", "the others are applied", func(s admin.RouteStatus) bool { return s.Sent == 4 && s.Owed() == 1 })
 }

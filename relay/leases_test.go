@@ -58,7 +58,7 @@ func TestStopCancelsAHangingSendAndLeavesItOwed(t *testing.T) {
 		db.Commit(msgs...)
 		running := relaytest.Start(t, db, func(r *relay.Relay) { r.Route("main", "*", sink, relay.Timeout(time.Hour)) },
 			relay.Grace(2*time.Second))
-		relaytest.AwaitRoute(t, db, "main", "the other key is saved", func(s admin.RouteStatus) bool { return s.Delivered == 2 })
+		relaytest.AwaitRoute(t, db, "main", "the other key is saved", func(s admin.RouteStatus) bool { return s.Sent == 2 })
 		running.Stop()
 
 		mended.Store(true)
@@ -116,7 +116,7 @@ func TestRelayThatLostItsLeaseChangesNothing(t *testing.T) {
 	})
 	db.Commit(msgs[2:]...)
 	sink.AwaitOnceInOrder(msgs...)
-	if status := relaytest.AwaitDrained(t, db, "main"); status.Dead != 0 || status.Delivered != 4 || stale.Tries("k-2") != 0 {
+	if status := relaytest.AwaitDrained(t, db, "main"); status.Dead != 0 || status.Sent != 4 || stale.Tries("k-2") != 0 {
 		t.Errorf("status = %+v, and the stale relay sent k-2 %d times", status, stale.Tries("k-2"))
 	}
 }

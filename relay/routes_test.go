@@ -29,7 +29,7 @@ func TestBacklogArrivesOnceAndInKeyOrder(t *testing.T) {
 		})
 		single.AwaitOnceInOrder(msgs...)
 		batched.AwaitOnceInOrder(msgs...)
-		if status := relaytest.AwaitDrained(t, db, "single"); status.Delivered != int64(len(msgs)) || status.Owner == "" {
+		if status := relaytest.AwaitDrained(t, db, "single"); status.Sent != int64(len(msgs)) || status.Owner == "" {
 			t.Errorf("status = %+v", status)
 		}
 		if first := single.Delivered()[0]; first.Route != "single" || first.Attempt != 1 || time.Since(first.CreatedAt).Abs() > time.Hour {

@@ -58,7 +58,7 @@ func TestMetricsFollowARoute(t *testing.T) {
 		}
 		return nil
 	}))
-	relaytest.AwaitRoute(t, db, "main", "all else is delivered", func(s admin.RouteStatus) bool { return s.Delivered == 4 && s.Owed() == 2 })
+	relaytest.AwaitRoute(t, db, "main", "all else is delivered", func(s admin.RouteStatus) bool { return s.Sent == 4 && s.Owed() == 2 })
 	got := collect(t, reader)
 	for name, want := range map[string]float64{
 		"waybill.sent{route=main}": 4, "waybill.latency{route=main}": 4, "waybill.died{route=main}": 1,

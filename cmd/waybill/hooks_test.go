@@ -126,7 +126,7 @@ func TestAStopFinishesCallsInFlightButNotStalledOnes(t *testing.T) {
 	if code := relay.Wait(t); code != 0 {
 		t.Errorf("the exit code is %d", code)
 	}
-	if stored := d.status().Pending + d.route().Lag + d.route().Delivered; stored != 1 {
+	if stored := d.status().Pending + d.route().Lag + d.route().Sent; stored != 1 {
 		t.Errorf("%d calls were stored, want 1", stored)
 	}
 }

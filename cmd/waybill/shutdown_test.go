@@ -78,7 +78,7 @@ func stopWhileStalled(t *testing.T, peer string, messages int64, size int) {
 
 	d.run("--route", "*="+peer)
 	d.awaitDrained()
-	if delivered := d.route().Delivered; delivered != messages+1 {
+	if delivered := d.route().Sent; delivered != messages+1 {
 		t.Errorf("%d messages were delivered, want %d", delivered, messages+1)
 	}
 }

@@ -52,7 +52,7 @@ routes:
 			t.Errorf("%s arrived %d times, want %d:\n%s", text, got, want, receiving.Stdout())
 		}
 	}
-	if sent, refused := sender.route().Delivered, receiver.status().Quarantined; sent != 4 || refused != 0 {
+	if sent, refused := sender.route().Sent, receiver.status().Quarantined; sent != 4 || refused != 0 {
 		t.Errorf("%d were delivered and %d refused", sent, refused)
 	}
 }
@@ -84,7 +84,7 @@ routes:
 		url.QueryEscape(saveFile(t, string(server.CA))), saveFile(t, "\ufeff<p>{{.name}}</p>\r\n"))))
 	testenv.Eventually(t, "the outage shows", func() bool { return strings.Contains(d.route().LastError, "while connecting") })
 	server.Restart()
-	testenv.Eventually(t, "one is sent and one parked", func() bool { return d.route().Delivered == 1 && d.route().Dead == 1 })
+	testenv.Eventually(t, "one is sent and one parked", func() bool { return d.route().Sent == 1 && d.route().Dead == 1 })
 	terminate(t, relay)
 
 	mails := server.Mails()

@@ -162,7 +162,7 @@ func TestAnUnansweredMailIsRetriedWithItsMessageIDOrParked(t *testing.T) {
 			db, sink := storetest.SQLite(t), newSink(t, addressOf(server), welcome, c.options...)
 			db.Commit(message)
 			running := relaytest.Start(t, db.Store, func(r *relay.Relay) { r.Route("mail", "*", sink, relay.Timeout(3*time.Second)) })
-			status := relaytest.AwaitRoute(t, db.Store, "mail", "it is settled", func(s admin.RouteStatus) bool { return s.Delivered+s.Dead == 1 })
+			status := relaytest.AwaitRoute(t, db.Store, "mail", "it is settled", func(s admin.RouteStatus) bool { return s.Sent+s.Dead == 1 })
 			mails := server.Mails()
 			if len(mails) != c.mails || status.Dead != int64(c.dead) {
 				t.Fatalf("%d mails, and the route is %+v", len(mails), status)

@@ -109,7 +109,7 @@ func TestARetryWaitsAsToldAndIsSignedAgainWithTheSameID(t *testing.T) {
 	db := storetest.SQLite(t)
 	db.Commit(message)
 	relaytest.Start(t, db.Store, func(r *relay.Relay) { r.Route("hook", "*", newSink(t, url, webhook.Secrets(secretOf(1)))) })
-	relaytest.AwaitRoute(t, db.Store, "hook", "it is delivered", func(s admin.RouteStatus) bool { return s.Delivered == 1 })
+	relaytest.AwaitRoute(t, db.Store, "hook", "it is delivered", func(s admin.RouteStatus) bool { return s.Sent == 1 })
 
 	var signedAt [2]int
 	for i := range signedAt {
@@ -143,7 +143,7 @@ func TestAGoneEndpointStopsItsRouteAndKillsNothing(t *testing.T) {
 		return refused.Load() > 4 && strings.Contains(s.LastError, "410 Gone (it wants no more webhooks")
 	})
 	back.Store(true)
-	if status := relaytest.AwaitDrained(t, db.Store, "hook"); status.Dead != 0 || status.Delivered != 6 {
+	if status := relaytest.AwaitDrained(t, db.Store, "hook"); status.Dead != 0 || status.Sent != 6 {
 		t.Errorf("the route ended as %+v", status)
 	}
 }

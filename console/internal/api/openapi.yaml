@@ -381,7 +381,7 @@ components:
     Route:
       type: object
       additionalProperties: false
-      required: [name, source, topics, revision, lag, oldest_age_seconds, retrying, waiting, dead, delivered, paused, down, owner, last_error]
+      required: [name, source, topics, revision, lag, oldest_age_seconds, retrying, waiting, dead, sent, paused, down, owner, last_error]
       properties:
         name: {type: string}
         source: {type: string}
@@ -392,7 +392,7 @@ components:
         retrying: {type: integer, format: int64}
         waiting: {type: integer, format: int64}
         dead: {type: integer, format: int64}
-        delivered: {type: integer, format: int64}
+        sent: {type: integer, format: int64}
         paused: {type: boolean}
         down: {type: boolean, description: "Everything fails, so the route only probes."}
         owner: {type: string, description: "The process that runs the route, or empty."}

@@ -17,7 +17,7 @@ func TestRatesComeFromRecentSamplesOnly(t *testing.T) {
 		rated             bool
 		rate              float64
 	}{{0, 500, false, 0}, {2, 520, true, 10}, {4, 580, true, 20}, {10, 0, true, 0}, {200, 900, false, 0}, {202, 910, true, 5}} {
-		s := Snapshot{Status: admin.Status{Routes: []admin.RouteStatus{{Name: "main", Delivered: step.delivered}}}}
+		s := Snapshot{Status: admin.Status{Routes: []admin.RouteStatus{{Name: "main", Sent: step.delivered}}}}
 		all := h.add(start.Add(time.Duration(step.second)*time.Second), s)
 		if last := all[len(all)-1]; last.Rated != step.rated || last.Routes["main"].Rate != step.rate {
 			t.Errorf("at %d s got %+v", step.second, last)

@@ -33,7 +33,7 @@ type RouteSample struct {
 	// Lag counts what the route owes, less the dead.
 	Lag int64
 
-	delivered int64
+	sent int64
 }
 
 // history belongs to whoever is loading a snapshot. It only appends, so the slices
@@ -54,9 +54,9 @@ func (h *history) add(now time.Time, s Snapshot) []Sample {
 	}
 	sample := Sample{At: now, Rated: rated, Intake: rate(s.Position, base.position), position: s.Position, Routes: map[string]RouteSample{}}
 	for _, route := range s.Routes {
-		point := RouteSample{Lag: route.Owed() - route.Dead, delivered: route.Delivered}
+		point := RouteSample{Lag: route.Owed() - route.Dead, sent: route.Sent}
 		if before, known := base.Routes[route.Name]; known {
-			point.Rate = rate(route.Delivered, before.delivered)
+			point.Rate = rate(route.Sent, before.sent)
 		}
 		sample.Routes[route.Name] = point
 	}

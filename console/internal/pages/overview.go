@@ -93,7 +93,7 @@ func (d *dashboard) draw() {
 	charted := slices.Clone(d.Routes)
 	if len(charted) > colours {
 		slices.SortStableFunc(charted, func(a, b routeView) int {
-			return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(b.Delivered, a.Delivered))
+			return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(b.Sent, a.Sent))
 		})
 		charted, d.Uncharted = charted[:colours], int64(len(charted)-colours)
 		for i := range d.Routes {

@@ -52,7 +52,7 @@ func TestClock(t *testing.T, database Database, behind time.Duration) {
 	declare := func(r *relay.Relay) { r.Route("main", "*", sink, relay.Backoff(time.Millisecond, time.Millisecond)) }
 	running := relaytest.Start(t, f.Store, declare, relay.KeepMessages(5*time.Minute))
 	sink.Await(msgs...)
-	relaytest.AwaitRoute(t, f.Store, "main", "both are saved", func(s admin.RouteStatus) bool { return s.Delivered == 2 && s.Owner != "" })
+	relaytest.AwaitRoute(t, f.Store, "main", "both are saved", func(s admin.RouteStatus) bool { return s.Sent == 2 && s.Owner != "" })
 	running.Stop()
 	f.ExpectRows("waybill_scheduled", 1)
 	if sweep, err := db.BeginSweep(ctx); err != nil || !sweep.Log.Empty() {

@@ -40,10 +40,10 @@ func writeRoutesTable(out io.Writer, routes []admin.RouteStatus) error {
 		fmt.Fprintln(table, "There are no routes yet. `waybill run` registers them.")
 		return table.Flush()
 	}
-	fmt.Fprintln(table, "ROUTE\tTOPICS\tREVISION\tSTATE\tOWED\tDELIVERED\tOWNER")
+	fmt.Fprintln(table, "ROUTE\tTOPICS\tREVISION\tSTATE\tOWED\tSENT\tOWNER")
 	for _, r := range routes {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%d\t%d\t%s\n",
-			printable(r.Name), printable(filterOf(r)), r.Revision, stateOf(r), r.Owed(), r.Delivered, cell(r.Owner))
+			printable(r.Name), printable(filterOf(r)), r.Revision, stateOf(r), r.Owed(), r.Sent, cell(r.Owner))
 	}
 	return table.Flush()
 }
