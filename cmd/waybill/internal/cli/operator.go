@@ -103,7 +103,7 @@ func (s *settings) obstacle(route admin.RouteStatus) string {
 	case route.Owner == "":
 		return "no relay runs the route " + name + ": start one"
 	case route.Down:
-		return "the destination of the route " + name + " is failing: `" + s.suggest("waybill doctor") + "` says why"
+		return "the destination of the route " + name + " is down: `" + s.suggest("waybill doctor") + "` says why"
 	}
 	return ""
 }

@@ -20,8 +20,9 @@ func quarantineCommand() *cobra.Command {
 
 func quarantineListCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "list [HOOK|SOURCE]",
-		Short: "List the quarantine, oldest first",
+		Use:     "list [HOOK|SOURCE]",
+		Aliases: []string{"ls"},
+		Short:   "List the quarantine, oldest first",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return usageError(cmd, "list takes at most one hook or source")

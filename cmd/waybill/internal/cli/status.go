@@ -105,7 +105,7 @@ func stateOf(r admin.RouteStatus) string {
 	case r.Owner == "":
 		return "stopped"
 	case r.Down:
-		return "failing"
+		return "down"
 	}
 	return "running"
 }
