@@ -113,16 +113,16 @@ func (a *Admin) Operation(ctx context.Context, number int64) (_ Operation, err e
 }
 
 // Operations returns the audit trail, newest first: up to limit entries (50 if it is
-// zero) whose number is below the given one (any, if it is zero). It is never pruned.
-func (a *Admin) Operations(ctx context.Context, below int64, limit int) (_ []Operation, err error) {
+// zero) from before the given number (any, if it is zero). It is never pruned.
+func (a *Admin) Operations(ctx context.Context, before int64, limit int) (_ []Operation, err error) {
 	defer wrap(&err, "audit")
 	if limit, err = pageSize(limit); err != nil {
 		return nil, err
 	}
-	if below == 0 {
-		below = math.MaxInt64
+	if before == 0 {
+		before = math.MaxInt64
 	}
-	stored, err := a.db.Operations(ctx, below, limit)
+	stored, err := a.db.Operations(ctx, before, limit)
 	trail := make([]Operation, len(stored))
 	for i, o := range stored {
 		trail[i] = operationOf(o)

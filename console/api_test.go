@@ -58,7 +58,7 @@ var conversation = []struct {
 	{"POST routes/main/rename", `{"new_name": "old"}`, 200, ""},
 	{"POST routes/old/remove", "", 409, "owes"},
 	{"POST routes/old/remove", `{"may_owe": 2}`, 200, ""},
-	{"GET operations?below=100&limit=20", "", 200, `"reason":"maintenance"`},
+	{"GET operations?before=100&limit=20", "", 200, `"reason":"maintenance"`},
 	{"GET quarantine?source=fraud&after=1&limit=1", "", 200, `"number":2`},
 	{"GET quarantine/1", "", 200, `"payload_base64":"e30="`},
 	{"POST hooks/fraud/reverify", "", 200, `{"admitted":1,"duplicates":0,"failed":2}`},

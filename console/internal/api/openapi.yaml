@@ -122,7 +122,7 @@ paths:
       operationId: listOperations
       summary: The audit trail, newest first
       parameters:
-        - {name: below, in: query, schema: {type: integer, format: int64}, description: "The last number of the page before."}
+        - {name: before, in: query, schema: {type: integer, format: int64}, description: "The last number of the page before."}
         - {$ref: "#/components/parameters/limit"}
       responses:
         "200":

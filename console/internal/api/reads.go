@@ -71,9 +71,9 @@ func (c *call) payload() error {
 }
 
 func (c *call) operations() error {
-	below, limit := c.query.Number("below"), c.limit()
+	before, limit := c.query.Number("before"), c.limit()
 	return read(c, func(ctx context.Context, a *admin.Admin) (map[string][]admin.Operation, error) {
-		trail, err := a.Operations(ctx, below, limit)
+		trail, err := a.Operations(ctx, before, limit)
 		return map[string][]admin.Operation{"operations": trail}, err
 	})
 }

@@ -141,13 +141,13 @@ type auditView struct {
 }
 
 func (v *visit) audit() (err error) {
-	below := v.query.Number("below")
+	before := v.query.Number("before")
 	var view auditView
 	if view.frame, err = v.frame("audit", "Audit trail"); err != nil {
 		return err
 	}
 	view.Operations, err = read(v, func(ctx context.Context, a *admin.Admin) ([]admin.Operation, error) {
-		return a.Operations(ctx, below, trailPage+1)
+		return a.Operations(ctx, before, trailPage+1)
 	})
 	if err != nil {
 		return err
@@ -157,6 +157,6 @@ func (v *visit) audit() (err error) {
 		view.Operations, next = view.Operations[:trailPage], decimal(view.Operations[trailPage-1].Number)
 	}
 	view.Live = true
-	view.Newest, view.Older = v.pageLinks("audit", "below", next)
+	view.Newest, view.Older = v.pageLinks("audit", "before", next)
 	return render(v, http.StatusOK, "audit", view)
 }
