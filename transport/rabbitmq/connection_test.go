@@ -94,7 +94,7 @@ func TestAStuckDialerDoesNotOutlastTheContext(t *testing.T) {
 
 func TestAClosedSinkSendsNothing(t *testing.T) {
 	sink := newSink(t, "amqp://"+testenv.FreeAddr(t), "", amqp.Config{})
-	_ = sink.Close()
+	sink.Close()
 	expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, conformance.Numbered("any", 0, 1)...), "closed")
 }
 

@@ -80,7 +80,7 @@ func (q queue) drain(t *testing.T) []waybill.Message {
 
 func newSink(tb testing.TB, url, exchange string, config amqp.Config) *rabbitmq.Sink {
 	sink := must(rabbitmq.NewSink(url, exchange, config))
-	tb.Cleanup(func() { _ = sink.Close() })
+	tb.Cleanup(sink.Close)
 	return sink
 }
 

@@ -72,8 +72,8 @@ func (s *Sink) Send(ctx context.Context, batch []waybill.Message) []waybill.Resu
 }
 
 // Close closes the sink's connections. One that is in use closes when its Send
-// returns. The error is always nil.
-func (s *Sink) Close() error {
+// returns.
+func (s *Sink) Close() {
 	s.mu.Lock()
 	idle := s.idle
 	s.idle, s.closed = nil, true
@@ -83,7 +83,6 @@ func (s *Sink) Close() error {
 		closing.Go(p.conn.close)
 	}
 	closing.Wait()
-	return nil
 }
 
 func (s *Sink) acquire(ctx context.Context) (*publisher, error) {

@@ -26,7 +26,7 @@ func rabbitSink(broker *url.URL) (Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(Env) (waybill.Sink, func(), error) { return sink, func() { _ = sink.Close() }, nil }, nil
+	return func(Env) (waybill.Sink, func(), error) { return sink, sink.Close, nil }, nil
 }
 
 func rabbitSource(broker *url.URL) (Source, error) {
