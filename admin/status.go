@@ -15,9 +15,13 @@ type Status struct {
 	Scheduled int64 `json:"scheduled"`
 	// Quarantined counts arrivals that were kept but could not be admitted.
 	Quarantined int64 `json:"quarantined"`
+	// Position is the log's newest, so it counts the messages that have ever entered.
+	Position int64 `json:"position"`
 	// Sequencer is the process that takes messages into the log, or empty if none does.
 	Sequencer string        `json:"sequencer"`
 	Routes    []RouteStatus `json:"routes"`
+	// Sources are those that a relay is reading or that a route names.
+	Sources []SourceStatus `json:"sources"`
 }
 
 // RouteStatus is the state of one route, as of its last checkpoint.
@@ -53,7 +57,7 @@ type RouteStatus struct {
 // included.
 func (r RouteStatus) Owed() int64 { return r.Lag + r.Retrying + r.Waiting + r.Dead }
 
-// Status reports on the outbox and on every route, in order of name.
+// Status reports on the outbox, and on every route and source in order of name.
 func (a *Admin) Status(ctx context.Context) (_ Status, err error) {
 	defer wrap(&err, "status")
 	return a.status(ctx)
@@ -66,6 +70,10 @@ func (a *Admin) status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	head, err := a.db.Head(ctx)
+	if err != nil {
+		return Status{}, err
+	}
 	routes, err := a.db.Routes(ctx)
 	if err != nil {
 		return Status{}, err
@@ -75,8 +83,8 @@ func (a *Admin) status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{
-		Pending: totals.Pending, Scheduled: totals.Scheduled, Quarantined: totals.Quarantined,
-		Sequencer: leases[storage.SequencerJob].LiveOwner(), Routes: make([]RouteStatus, len(routes)),
+		Pending: totals.Pending, Scheduled: totals.Scheduled, Quarantined: totals.Quarantined, Position: head.Position,
+		Sequencer: leases[storage.SequencerJob].LiveOwner(), Routes: make([]RouteStatus, len(routes)), Sources: sourcesOf(routes, leases),
 	}
 	for i, route := range routes {
 		if status.Routes[i], err = a.routeStatus(ctx, route, leases[storage.RouteJob(route.Name)]); err != nil {

@@ -28,7 +28,8 @@ var conversation = []struct {
 }{
 	{"GET openapi.yaml", "", 200, "openapi: 3"},
 	{"GET status", "", 200, `"dead":1`},
-	{"GET intake", "", 200, `{"position":5,"sources":[{"name":"fraud"`},
+	{"GET status", "", 200, `"position":5,`},
+	{"GET status", "", 200, `"sources":[{"name":"fraud"`},
 	{"GET doctor", "", 200, `"check":"blocked-key"`},
 	{"GET failures?route=main", "", 200, `"id":"bad-1"`},
 	{"GET failures?route=gone", "", 404, "does not exist"},

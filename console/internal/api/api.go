@@ -25,7 +25,6 @@ var document []byte
 var Endpoints = map[string]func(*call) error{
 	"GET /openapi.yaml":              (*call).openAPI,
 	"GET /status":                    (*call).status,
-	"GET /intake":                    (*call).intake,
 	"GET /doctor":                    (*call).doctor,
 	"GET /failures":                  (*call).failures,
 	"GET /messages":                  (*call).list,

@@ -32,15 +32,6 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Error"}
-  /intake:
-    get:
-      operationId: getIntake
-      summary: The log's head and the sources, cached for a second
-      responses:
-        "200":
-          description: OK
-          content: {application/json: {schema: {$ref: "#/components/schemas/Intake"}}}
-        default: {$ref: "#/components/responses/Error"}
   /doctor:
     get:
       operationId: getFindings
@@ -371,13 +362,15 @@ components:
     Status:
       type: object
       additionalProperties: false
-      required: [pending, scheduled, quarantined, sequencer, routes]
+      required: [pending, scheduled, quarantined, position, sequencer, routes, sources]
       properties:
         pending: {type: integer, format: int64, description: "Committed, but not in the log yet."}
         scheduled: {type: integer, format: int64}
         quarantined: {type: integer, format: int64}
+        position: {type: integer, format: int64, description: "Counts the messages that have ever entered the log."}
         sequencer: {type: string, description: "The process that fills the log, or empty."}
         routes: {type: array, items: {$ref: "#/components/schemas/Route"}}
+        sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
     Route:
       type: object
       additionalProperties: false
@@ -397,13 +390,6 @@ components:
         down: {type: boolean, description: "Everything fails, so the route only probes."}
         owner: {type: string, description: "The process that runs the route, or empty."}
         last_error: {type: string}
-    Intake:
-      type: object
-      additionalProperties: false
-      required: [position, sources]
-      properties:
-        position: {type: integer, format: int64, description: "Counts the messages that have ever entered the log."}
-        sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
     Source:
       type: object
       additionalProperties: false

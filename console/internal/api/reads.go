@@ -14,11 +14,6 @@ func (c *call) status() error {
 	return reply(c, http.StatusOK, snapshot.Status, cmp.Or(c.query.Done(), err))
 }
 
-func (c *call) intake() error {
-	snapshot, err := c.backend.Snapshot(c.r.Context())
-	return reply(c, http.StatusOK, snapshot.Intake, cmp.Or(c.query.Done(), err))
-}
-
 func (c *call) doctor() error {
 	checkup, err := c.backend.Checkup(c.r.Context())
 	return reply(c, http.StatusOK, map[string][]admin.Finding{"findings": checkup.Findings}, cmp.Or(c.query.Done(), err))

@@ -15,7 +15,6 @@ import (
 // Snapshot is the state of the store a moment ago. It is shared, so never changed.
 type Snapshot struct {
 	admin.Status
-	admin.Intake
 	// History ends with the sample of this snapshot.
 	History []Sample
 }
@@ -25,9 +24,6 @@ func (b *Backend) Snapshot(ctx context.Context) (Snapshot, error) { return b.sna
 
 func (b *Backend) loadSnapshot(ctx context.Context, a *admin.Admin) (s Snapshot, err error) {
 	if s.Status, err = a.Status(ctx); err != nil {
-		return s, err
-	}
-	if s.Intake, err = a.Intake(ctx); err != nil {
 		return s, err
 	}
 	for _, hook := range b.Hooks {
