@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/storage"
 )
 
@@ -65,7 +66,7 @@ func (a *Admin) Remove(ctx context.Context, route string, mayOwe int64, by By) (
 		return err
 	}
 	if o.Done = o.Total; o.Total > mayOwe {
-		return fmt.Errorf("%w: the route %q still owes %s", ErrRefused, route, counted(o.Total, "message"))
+		return fmt.Errorf("%w: the route %q still owes %s", ErrRefused, route, phrase.Counted(o.Total, "message"))
 	}
 	_, err = a.db.Command(ctx, o)
 	return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 )
 
@@ -75,7 +76,7 @@ func (e *exam) checkRelay(ctx context.Context) error {
 	if e.status.Sequencer == "" {
 		e.add(Finding{
 			Severity: Problem, Check: "no-relay",
-			Cause:  fmt.Sprintf("No relay is running, so nothing is delivered. The outbox holds %s.", counted(e.status.Pending, "message")),
+			Cause:  fmt.Sprintf("No relay is running, so nothing is delivered. The outbox holds %s.", phrase.Counted(e.status.Pending, "message")),
 			Advice: "Start the service that runs the relay, or `waybill run` with its usual routes.",
 		})
 	}
@@ -83,7 +84,7 @@ func (e *exam) checkRelay(ctx context.Context) error {
 	for _, o := range underWay {
 		e.add(Finding{
 			Severity: Notice, Check: "operation-under-way", Route: o.Route,
-			Cause:  fmt.Sprintf("Operation %d (%s, by %s) has done %d of %s.", o.Number, o.Kind, o.Actor, o.Done, counted(o.Total, "message")),
+			Cause:  fmt.Sprintf("Operation %d (%s, by %s) has done %d of %s.", o.Number, o.Kind, o.Actor, o.Done, phrase.Counted(o.Total, "message")),
 			Advice: "It goes on by itself while a relay runs. To follow it:", Command: fmt.Sprintf("waybill operations wait %d", o.Number),
 		})
 	}
@@ -103,7 +104,7 @@ func (e *exam) checkUnrouted(ctx context.Context) error {
 		}
 		e.add(Finding{
 			Severity: Problem, Check: "unrouted",
-			Cause:   fmt.Sprintf("No route takes the topic %q%s, which has %s in the log.", u.Topic, from, counted(u.Count, "recent message")),
+			Cause:   fmt.Sprintf("No route takes the topic %q%s, which has %s in the log.", u.Topic, from, phrase.Counted(u.Count, "recent message")),
 			Advice:  "They will expire unsent. If that is wrong, add a route that starts from the oldest message, or widen one and replay them. To see them:",
 			Command: "waybill ls --topic " + plaintext.ShellWord(u.Topic),
 		})
@@ -115,7 +116,7 @@ func (e *exam) checkQuarantine(context.Context) error {
 	if e.status.Quarantined > 0 {
 		e.add(Finding{
 			Severity: Problem, Check: "quarantine",
-			Cause:   fmt.Sprintf("The quarantine holds %s that failed verification or broke a limit.", counted(e.status.Quarantined, "arrival")),
+			Cause:   fmt.Sprintf("The quarantine holds %s that failed verification or broke a limit.", phrase.Counted(e.status.Quarantined, "arrival")),
 			Advice:  "If a hook's secret was wrong, correct it and run `waybill quarantine reverify`; otherwise drop them. To see why each is there:",
 			Command: "waybill quarantine list",
 		})
@@ -140,13 +141,6 @@ func (e *exam) checkDatabase(ctx context.Context) error {
 		})
 	}
 	return err
-}
-
-func counted(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func age(seconds float64) time.Duration { return time.Duration(seconds) * time.Second }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 )
 
@@ -21,7 +22,7 @@ func (e *exam) checkRoutes(ctx context.Context) error {
 
 func (e *exam) checkSending(route RouteStatus) {
 	finding := Finding{Severity: Problem, Route: route.Name}
-	owed := counted(route.Owed(), "message")
+	owed := phrase.Counted(route.Owed(), "message")
 	switch {
 	case route.Owner == "" && e.status.Sequencer != "":
 		finding.Check = "route-not-run"
@@ -59,7 +60,7 @@ func (e *exam) checkHolds(ctx context.Context, route RouteStatus) error {
 		e.add(Finding{
 			Severity: Problem, Check: "blocked-key", Route: route.Name,
 			Cause: fmt.Sprintf("On the route %q, the message %q is %s and holds back %s with the key %q: %s",
-				route.Name, b.ID, b.State, counted(b.Waiting, "message"), b.Key, b.Error),
+				route.Name, b.ID, b.State, phrase.Counted(b.Waiting, "message"), b.Key, b.Error),
 			Advice:  "Mend the cause and retry it, or give it up with `waybill discard` and the same flags:",
 			Command: "waybill retry" + onRoute + " --id " + plaintext.ShellWord(b.ID),
 		})
@@ -72,13 +73,13 @@ func (e *exam) checkHolds(ctx context.Context, route RouteStatus) error {
 	case route.Dead > 0:
 		e.add(Finding{
 			Severity: Problem, Check: "dead", Route: route.Name,
-			Cause:  fmt.Sprintf("The route %q has %s. The commonest error: %s", route.Name, counted(route.Dead, "dead message"), commonest.Error),
+			Cause:  fmt.Sprintf("The route %q has %s. The commonest error: %s", route.Name, phrase.Counted(route.Dead, "dead message"), commonest.Error),
 			Advice: "`waybill failures` lists the errors. Once the cause is mended:", Command: "waybill retry" + onRoute + " --all",
 		})
 	case !route.Down:
 		e.add(Finding{
 			Severity: Notice, Check: "retrying", Route: route.Name,
-			Cause:  fmt.Sprintf("The route %q is retrying %s. The commonest error: %s", route.Name, counted(route.Retrying, "message"), commonest.Error),
+			Cause:  fmt.Sprintf("The route %q is retrying %s. The commonest error: %s", route.Name, phrase.Counted(route.Retrying, "message"), commonest.Error),
 			Advice: "To see the errors:", Command: "waybill failures" + onRoute,
 		})
 	}

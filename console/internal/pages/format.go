@@ -11,16 +11,19 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/console/internal/form"
+	"github.com/waybill/waybill/internal/phrase"
 )
 
 // No function returns a type that html/template trusts, so everything is escaped.
 var functions = template.FuncMap{
 	"asset":    func(name string) string { return "assets/" + name + "?" + assetVersion() },
 	"link":     link,
-	"count":    count,
-	"counted":  counted,
+	"count":    humanize.Comma,
+	"counted":  phrase.Counted[int64],
 	"figure":   figure,
 	"size":     size,
 	"span":     span,
@@ -55,21 +58,6 @@ func requestLink(page string, request admin.Request) string {
 
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }
 
-func count(n int64) string {
-	digits := decimal(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
-}
-
 // figure writes a measurement in a few characters.
 func figure(n float64) string {
 	short := func(n float64) string { return strconv.FormatFloat(math.Round(n*10)/10, 'f', -1, 64) }
@@ -79,20 +67,12 @@ func figure(n float64) string {
 	case n >= 1e4:
 		return short(n/1e3) + "k"
 	case n >= 10:
-		return count(int64(math.Round(n)))
+		return humanize.Comma(int64(math.Round(n)))
 	}
 	return short(n)
 }
 
-func size(bytes int64) string {
-	switch {
-	case bytes >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-	case bytes >= 1<<10:
-		return fmt.Sprintf("%.1f KiB", float64(bytes)/(1<<10))
-	}
-	return fmt.Sprintf("%d B", bytes)
-}
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 func span(d time.Duration) string {
 	switch {

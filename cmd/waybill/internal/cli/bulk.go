@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 )
 
@@ -136,7 +137,7 @@ func (b *bulk) writePlan(total int64) (err error) {
 
 // describe completes "This will …".
 func (b *bulk) describe(total int64) string {
-	action := fmt.Sprintf("%s %s%s", b.request.Kind, counted(total, "message"), scopeOf(b.request))
+	action := fmt.Sprintf("%s %s%s", b.request.Kind, phrase.Counted(total, "message"), scopeOf(b.request))
 	if b.request.Kind == admin.Prune {
 		action += " and any expired receipts"
 	}

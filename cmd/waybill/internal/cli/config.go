@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/cmd/waybill/internal/config"
+	"github.com/waybill/waybill/internal/phrase"
 )
 
 func configCommand() *cobra.Command {
@@ -46,7 +47,7 @@ func configCheckCommand() *cobra.Command {
 			return errors.New("the file has warnings, and --strict allows none")
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "The file is valid: %s, %s and %s.\n",
-			counted(len(c.Hooks), "hook"), counted(len(c.Sources), "source"), counted(len(c.Routes), "route"))
+			phrase.Counted(len(c.Hooks), "hook"), phrase.Counted(len(c.Sources), "source"), phrase.Counted(len(c.Routes), "route"))
 		return err
 	}
 	return cmd

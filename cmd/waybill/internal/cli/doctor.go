@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/callback"
 	"github.com/waybill/waybill/cmd/waybill/internal/database"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 )
 
@@ -42,7 +43,7 @@ func doctorCommand() *cobra.Command {
 			return err
 		}
 		if problems := slices.DeleteFunc(findings, func(f admin.Finding) bool { return f.Severity != admin.Problem }); len(problems) > 0 {
-			return errors.New("the doctor found " + counted(len(problems), "problem"))
+			return errors.New("the doctor found " + phrase.Counted(len(problems), "problem"))
 		}
 		return nil
 	}
@@ -117,7 +118,7 @@ func examineSpool(ctx context.Context, dir string) []admin.Finding {
 	if spool.Calls+spool.Quarantined == 0 {
 		return nil
 	}
-	cause := fmt.Sprintf("The spool %s holds %s that the database has not taken", printable(dir), counted(spool.Calls+spool.Quarantined, "callback"))
+	cause := fmt.Sprintf("The spool %s holds %s that the database has not taken", printable(dir), phrase.Counted(spool.Calls+spool.Quarantined, "callback"))
 	if !spool.Oldest.IsZero() {
 		cause += ", the oldest from " + stamp(spool.Oldest)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 )
 
@@ -69,7 +70,7 @@ func (f follower) report(ctx context.Context, o admin.Operation) (err error) {
 	case !isBulk:
 		_, err = fmt.Fprintf(f.cmd.OutOrStdout(), "Operation %d is done.\n", o.Number)
 	case !o.Stopped:
-		_, err = fmt.Fprintf(f.cmd.OutOrStdout(), "%s %s.\n", verb, counted(o.Done, "message"))
+		_, err = fmt.Fprintf(f.cmd.OutOrStdout(), "%s %s.\n", verb, phrase.Counted(o.Done, "message"))
 	}
 	if o.Stopped {
 		return fmt.Errorf("operation %d was stopped at %s", o.Number, fractionOf(o))
@@ -89,7 +90,7 @@ func (f follower) sayWhatIsLeft(ctx context.Context, o admin.Operation) {
 	}
 	if held := route.Dead + route.Retrying + route.Waiting; o.Kind == admin.Replay && held > 0 {
 		fmt.Fprintf(f.cmd.ErrOrStderr(), "The route holds back %s, which may include replayed ones: see `%s`.\n",
-			counted(held, "message"), f.suggest("waybill failures --route "+plaintext.ShellWord(route.Name)))
+			phrase.Counted(held, "message"), f.suggest("waybill failures --route "+plaintext.ShellWord(route.Name)))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/phrase"
 )
 
 const barWidth = 20
@@ -62,5 +63,5 @@ func (m *meter) clear() {
 }
 
 func fractionOf(o admin.Operation) string {
-	return humanize.Comma(o.Done) + " of " + counted(o.Total, "message")
+	return humanize.Comma(o.Done) + " of " + phrase.Counted(o.Total, "message")
 }

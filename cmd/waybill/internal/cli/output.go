@@ -12,7 +12,6 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -65,13 +64,6 @@ func writeEscaped(out io.Writer, encoded []byte) error {
 
 // newTable aligns the tab-separated lines that are written to it, when it is flushed.
 func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
-
-func counted[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return humanize.Comma(int64(n)) + " " + noun + "s"
-}
 
 // cell is printable for a column that may be empty.
 func cell(text string) string { return printable(cmp.Or(text, "-")) }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/phrase"
 )
 
 func routesCommand() *cobra.Command {
@@ -104,7 +105,7 @@ func routesPauseCommand() *cobra.Command {
 func routesResumeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "resume ROUTE", Short: "Let a paused route go on", Args: oneRoute}
 	return onRoute(cmd, func(_ *settings, operator *admin.Admin, route admin.RouteStatus, _ []string, by admin.By) (string, error) {
-		outcome := fmt.Sprintf("Resumed %s, which owes %s.", route.Name, counted(route.Owed(), "message"))
+		outcome := fmt.Sprintf("Resumed %s, which owes %s.", route.Name, phrase.Counted(route.Owed(), "message"))
 		if !route.Paused {
 			outcome = route.Name + " was not paused."
 		}
@@ -141,7 +142,7 @@ func routesRemoveCommand() *cobra.Command {
 		if err != nil {
 			return "", err
 		}
-		action := fmt.Sprintf("remove the route %s, which still owes %s", route.Name, counted(owed, "message"))
+		action := fmt.Sprintf("remove the route %s, which still owes %s", route.Name, phrase.Counted(owed, "message"))
 		if route.Owner != "" {
 			return "", fmt.Errorf("cannot %s: %s is running it and would bring it back; stop running it first", action, route.Owner)
 		}

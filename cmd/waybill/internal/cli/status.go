@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/callback"
 	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/internal/phrase"
 )
 
 type statusReport struct {
@@ -61,7 +62,7 @@ func readStatus(s *settings) (report statusReport, err error) {
 		return err
 	})
 	if err != nil && report.Spooled != nil {
-		err = fmt.Errorf("%w; the spool holds %s", err, counted(*report.Spooled, "call"))
+		err = fmt.Errorf("%w; the spool holds %s", err, phrase.Counted(*report.Spooled, "call"))
 	}
 	return report, err
 }

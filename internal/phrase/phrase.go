@@ -1,0 +1,12 @@
+// Package phrase words things alike for the doctor, the command and the console.
+package phrase
+
+import "github.com/dustin/go-humanize"
+
+// Counted writes a number of things, such as "1 message" or "1,200 messages".
+func Counted[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
