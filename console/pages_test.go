@@ -102,12 +102,12 @@ func TestALargePayloadIsCutButCanBeDownloaded(t *testing.T) {
 func TestSearchesAndTheirMistakes(t *testing.T) {
 	t.Parallel()
 	s := serve(t, openShop(t, storetest.SQLite(t)), console.LoopbackOnly())
-	for _, since := range []string{"90m", " 7D ago", "2020-01-31", "2020-01-31 09:00", "2020-01-31t09:00:00.5+01:00", "2020-01-31 09:00:00 UTC"} {
+	for _, since := range []string{"90m", " 7D ago", "1w", "yesterday", "2020-01-31", "2020-01-31 09:00", "2020-01-31t09:00:00.5+01:00", "2020-01-31 09:00:00 UTC"} {
 		s.ask("GET messages?topic=te*&since="+url.QueryEscape(since), "").want(t, http.StatusOK, "good-3")
 		s.ask("GET messages?until="+url.QueryEscape(since), "").want(t, http.StatusOK, "No message matches")
 	}
 	s.ask("GET find?q=+bad-2+", "").want(t, http.StatusOK, "behind an earlier message")
-	s.ask("GET messages?since=31/01/2020", "").want(t, http.StatusBadRequest, "write an age such as", `value="31/01/2020"`)
+	s.ask("GET messages?since=31/01/2020", "").want(t, http.StatusBadRequest, "must be a time such as", `value="31/01/2020"`)
 	s.ask("GET messages?route=gone", "").want(t, http.StatusNotFound, "the routes are main")
 	s.ask("GET message?id=%ff", "").want(t, http.StatusBadRequest, "UTF-8")
 	s.ask("GET route", "").want(t, http.StatusNotFound)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/timetext"
 )
 
 // Form reads values by name, and keeps the first mistake for [Form.Err].
@@ -95,6 +96,21 @@ func (f *Form) Bool(name string) bool {
 		f.fail("%s is %.40q; it must be true or false", name, text)
 	}
 	return value
+}
+
+// Time reads an instant as the command does, but in UTC unless it names an offset. It
+// is zero if absent.
+func (f *Form) Time(name string) time.Time {
+	text := f.word(name)
+	if text == "" {
+		return time.Time{}
+	}
+	// An age is written into links and shown, where a fraction would be noise.
+	t, err := timetext.Past(text, time.Now().UTC().Truncate(time.Second))
+	if err != nil {
+		f.fail("%s is %.40q; it %v", name, text, err)
+	}
+	return t.UTC()
 }
 
 // Selection reads the fields that pick messages.

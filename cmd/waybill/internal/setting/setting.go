@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/waybill/waybill/internal/timetext"
 )
 
 // Value parses text into a variable, which stays zero unless it is set. It is a
@@ -72,7 +74,7 @@ const Century = 36500 * Day
 // Period is a positive duration up to most.
 func Period(into *time.Duration, most time.Duration) Value {
 	return Value{"DURATION", func(text string) error {
-		d, err := parseDuration(text)
+		d, err := timetext.Duration(text)
 		if err != nil || d <= 0 {
 			return errors.New("must be a positive time with a unit, such as 500ms, 30s, 1h or 7d")
 		}
@@ -81,6 +83,19 @@ func Period(into *time.Duration, most time.Duration) Value {
 		}
 		*into = d
 		return nil
+	}}
+}
+
+// Past is an instant, for which a bare duration means that long ago.
+func Past(into *time.Time) Value { return instant(into, timetext.Past) }
+
+// Future is an instant, for which a bare duration means that long from now.
+func Future(into *time.Time) Value { return instant(into, timetext.Future) }
+
+func instant(into *time.Time, read func(text string, now time.Time) (time.Time, error)) Value {
+	return Value{"TIME", func(text string) (err error) {
+		*into, err = read(text, time.Now())
+		return err
 	}}
 }
 

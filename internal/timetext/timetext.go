@@ -1,4 +1,6 @@
-package setting
+// Package timetext reads times and durations as people type them, in flags, the config
+// file and the console. Its errors complete a sentence, and never quote the text.
+package timetext
 
 import (
 	"errors"
@@ -10,8 +12,8 @@ import (
 
 var longUnit = regexp.MustCompile(`[\d.]+[dw]`)
 
-// parseDuration adds days and weeks to Go's units. A day is always 24 hours.
-func parseDuration(text string) (time.Duration, error) {
+// Duration adds days and weeks to Go's units. A day is always 24 hours.
+func Duration(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	return time.ParseDuration(longUnit.ReplaceAllStringFunc(text, func(term string) string {
 		number, unit := term[:len(term)-1], term[len(term)-1]
@@ -26,22 +28,15 @@ func parseDuration(text string) (time.Duration, error) {
 	}))
 }
 
-// Past is an instant, for which a bare duration means that long ago.
-func Past(into *time.Time) Value { return instant(into, -1) }
+// Past reads an instant, for which a bare duration means that long before now. Text
+// that names no zone is in the zone of now.
+func Past(text string, now time.Time) (time.Time, error) { return parseTime(text, now, -1) }
 
-// Future is an instant, for which a bare duration means that long from now.
-func Future(into *time.Time) Value { return instant(into, +1) }
-
-func instant(into *time.Time, direction int) Value {
-	return Value{"TIME", func(text string) (err error) {
-		*into, err = parseTime(text, time.Now(), direction)
-		return err
-	}}
-}
+// Future is [Past], except that a bare duration means that long after now.
+func Future(text string, now time.Time) (time.Time, error) { return parseTime(text, now, +1) }
 
 var errTime = errors.New("must be a time such as 2h, 7d, 14:00, 2026-12-25, '2026-12-25 14:00' or 2026-12-25T14:00:00Z")
 
-// parseTime reads text that names no zone in the zone of now.
 func parseTime(text string, now time.Time, direction int) (time.Time, error) {
 	text = strings.ToUpper(strings.Join(strings.Fields(text), " "))
 	if days, ok := map[string]int{"YESTERDAY": -1, "TODAY": 0, "TOMORROW": 1}[text]; ok {
@@ -70,7 +65,7 @@ func parseRelative(text string, now time.Time, direction int) (time.Time, bool) 
 	} else if rest, ok := strings.CutPrefix(text, "IN "); ok {
 		text, direction = rest, +1
 	}
-	d, err := parseDuration(text)
+	d, err := Duration(text)
 	if isSigned := strings.IndexAny(text, "+-") == 0; direction < 0 && !isSigned {
 		d = -d
 	}
@@ -97,7 +92,7 @@ func parseDate(text string, zone *time.Location) (time.Time, error) {
 		}
 		// Go takes an abbreviation that it does not know for UTC.
 		if t.Location() != zone && t.Location() != time.UTC {
-			return time.Time{}, errors.New("names a zone that is neither UTC nor this machine's: write its offset, such as +01:00")
+			return time.Time{}, errors.New("names a zone that is not known here: write its offset, such as +01:00")
 		}
 		return t, nil
 	}

@@ -1,4 +1,4 @@
-package setting
+package timetext
 
 import (
 	"testing"
@@ -32,12 +32,12 @@ func TestTimesAreReadAsPeopleTypeThem(t *testing.T) {
 		"2026-07-01T12:00:00Z":    {"2026-7-1 14:00", "2026-07-01 14:00:00 CEST"},
 	} {
 		for _, text := range spellings {
-			if got, err := parseTime(text, now, -1); err != nil || got.UTC().Format(time.RFC3339Nano) != want {
+			if got, err := Past(text, now); err != nil || got.UTC().Format(time.RFC3339Nano) != want {
 				t.Errorf("%q is %v, %v; want %s", text, got.UTC(), err, want)
 			}
 		}
 	}
-	if got, err := parseTime("2h", now, +1); err != nil || got.Sub(now) != 2*time.Hour {
+	if got, err := Future("2h", now); err != nil || got.Sub(now) != 2*time.Hour {
 		t.Errorf("2h ahead is %v, %v", got, err)
 	}
 }
@@ -47,7 +47,7 @@ func TestADoubtfulTimeIsRefused(t *testing.T) {
 		"", "0", "2", "d", "1..5d", "999999w", "03/04/2026", "25.12.2026", "2026-02-30", "2026-12-25 25:00", "2026-12-25 14:00 PST",
 		"2026-12-25 2:00 PM", "0001-01-01T00:00:00Z", "1798207200",
 	} {
-		if got, err := parseTime(text, berlinAfternoon(t), -1); err == nil {
+		if got, err := Past(text, berlinAfternoon(t)); err == nil {
 			t.Errorf("%q was read as %v", text, got)
 		}
 	}
