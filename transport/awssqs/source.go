@@ -44,10 +44,7 @@ func (s *Source) Receive(ctx context.Context, receiver waybill.Receiver) error {
 			err = s.handOver(ctx, queue, received, receiver)
 		}
 	}
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // What fails because of a stop is no failure.
-	}
-	return err
+	return handover.UnlessStopped(ctx, err)
 }
 
 func (s *Source) locate(ctx context.Context) (queueURL, error) {

@@ -36,11 +36,7 @@ func NewSource(consumer jetstream.Consumer) *Source {
 
 // Receive implements [waybill.Source].
 func (s *Source) Receive(ctx context.Context, receiver waybill.Receiver) error {
-	err := s.receive(ctx, receiver)
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // What fails because of a stop is no failure.
-	}
-	return err
+	return handover.UnlessStopped(ctx, s.receive(ctx, receiver))
 }
 
 func (s *Source) receive(ctx context.Context, receiver waybill.Receiver) error {

@@ -64,11 +64,8 @@ func (s *Source) Receive(ctx context.Context, receiver waybill.Receiver) error {
 			bytes, err = s.offer(ctx, receiver, entries)
 			count = max(1, min(2*count, maxBatch, maxBatchBytes/(1+bytes/len(entries))))
 		}
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // What fails because of a stop is no failure.
-		}
-		if err != nil {
-			return err
+		if err != nil || ctx.Err() != nil {
+			return handover.UnlessStopped(ctx, err)
 		}
 	}
 }

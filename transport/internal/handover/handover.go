@@ -33,6 +33,15 @@ func Offer(ctx context.Context, receiver waybill.Receiver, batch []waybill.Messa
 	return nil
 }
 
+// UnlessStopped returns err, or nil once ctx has ended: what fails because of a stop is
+// no failure.
+func UnlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // That is the point.
+	}
+	return err
+}
+
 // Linger returns a context that ends [Grace] after ctx does, so that what was
 // accepted just before a stop is still acknowledged.
 func Linger(ctx context.Context) (context.Context, context.CancelFunc) {
