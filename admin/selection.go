@@ -3,10 +3,9 @@ package admin
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
+	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/storage"
 )
 
@@ -75,7 +74,7 @@ func (s Selection) check() error {
 }
 
 func checkText(name, text string, longest int) error {
-	if len(text) > longest || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+	if len(text) > longest || !plaintext.IsText(text) {
 		return invalid("the %s must be UTF-8 text of at most %d bytes, without NUL", name, longest)
 	}
 	return nil

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/waybill/waybill/console/internal/backend"
+	"github.com/waybill/waybill/internal/plaintext"
 )
 
 const (
@@ -31,15 +31,12 @@ type piece struct{ Class, Text string }
 
 // previewOf takes at least one byte more than is shown, to know whether there is more.
 func previewOf(payload []byte) preview {
-	start := payload[:min(len(payload), backend.PreviewBytes)]
-	for back := 1; back < utf8.UTFMax && len(start) < len(payload) && !utf8.RuneStart(payload[len(start)]); back++ {
-		start = start[:len(start)-1]
-	}
+	start := plaintext.Start(payload, backend.PreviewBytes)
 	var p preview
 	text := bytes.TrimPrefix(start, []byte("\uFEFF"))
 	switch {
 	case len(start) == 0:
-	case !utf8.Valid(start) || bytes.IndexByte(start, 0) >= 0:
+	case !plaintext.IsText(string(start)):
 		start = start[:min(len(start), hexBytes)]
 		p = preview{Format: "binary", Pieces: []piece{{Text: hex.Dump(start)}}}
 	case len(start) == len(payload) && json.Valid(text) && depth(text) <= deepest:

@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/internal/plaintext"
@@ -21,14 +20,8 @@ const (
 
 // textOf returns the start of a payload, unless it is binary, and whether it goes on.
 func textOf(payload []byte, limit int) (text string, isText, cut bool) {
-	if cut = len(payload) > limit; cut {
-		end := limit
-		for end > limit-utf8.UTFMax && !utf8.RuneStart(payload[end]) {
-			end--
-		}
-		payload = payload[:end]
-	}
-	return string(payload), utf8.Valid(payload) && !bytes.Contains(payload, []byte{0}), cut
+	start := string(plaintext.Start(payload, limit))
+	return start, plaintext.IsText(start), len(start) < len(payload)
 }
 
 func writePayload(out *strings.Builder, m admin.Message) {

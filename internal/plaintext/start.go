@@ -1,0 +1,15 @@
+package plaintext
+
+import "unicode/utf8"
+
+// Start returns at most limit bytes of a payload, without splitting a character.
+func Start(payload []byte, limit int) []byte {
+	if len(payload) <= limit {
+		return payload
+	}
+	end := limit
+	for end > 0 && limit-end < utf8.UTFMax-1 && !utf8.RuneStart(payload[end]) {
+		end--
+	}
+	return payload[:end]
+}
