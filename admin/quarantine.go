@@ -72,35 +72,30 @@ func (a *Admin) ListQuarantine(ctx context.Context, query QuarantineQuery) (_ []
 
 // QuarantinedMessage returns an entry's contents as they came. Nothing in them has
 // been verified, and the metadata may not be text.
-func (a *Admin) QuarantinedMessage(ctx context.Context, number int64) (waybill.Message, error) {
+func (a *Admin) QuarantinedMessage(ctx context.Context, number int64) (_ waybill.Message, err error) {
+	defer wrap(&err, "read quarantine")
 	row, found, err := a.db.LoadQuarantined(ctx, number)
 	if err != nil {
-		return waybill.Message{}, fmt.Errorf("waybill: read quarantine: %w", err)
+		return waybill.Message{}, err
 	}
 	if !found {
-		return waybill.Message{}, fmt.Errorf("waybill: read quarantine: entry %d %w", number, ErrNotFound)
+		return waybill.Message{}, fmt.Errorf("entry %d %w", number, ErrNotFound)
 	}
 	return row.Message, nil
 }
 
 // DropQuarantined deletes entries for good, and returns how many of them existed.
-func (a *Admin) DropQuarantined(ctx context.Context, numbers ...int64) (int64, error) {
-	dropped, err := a.db.DropQuarantined(ctx, numbers)
-	if err != nil {
-		return dropped, fmt.Errorf("waybill: drop from quarantine: %w", err)
-	}
-	return dropped, nil
+func (a *Admin) DropQuarantined(ctx context.Context, numbers ...int64) (_ int64, err error) {
+	defer wrap(&err, "drop from quarantine")
+	return a.db.DropQuarantined(ctx, numbers)
 }
 
 // ClearQuarantine deletes every entry of one hook or source for good, and returns
 // how many there were.
-func (a *Admin) ClearQuarantine(ctx context.Context, source string) (int64, error) {
+func (a *Admin) ClearQuarantine(ctx context.Context, source string) (_ int64, err error) {
+	defer wrap(&err, "clear quarantine")
 	if err := storage.CheckName("source", source); err != nil {
-		return 0, fmt.Errorf("waybill: clear quarantine: %w", invalid("%v", err))
+		return 0, invalid("%v", err)
 	}
-	dropped, err := a.db.ClearQuarantine(ctx, source)
-	if err != nil {
-		return 0, fmt.Errorf("waybill: clear quarantine: %w", err)
-	}
-	return dropped, nil
+	return a.db.ClearQuarantine(ctx, source)
 }
