@@ -4,6 +4,7 @@ package database
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,23 @@ type Conn struct {
 	Close   func()
 }
 
+// sqlStore is a store on database/sql.
+type sqlStore interface {
+	relay.Store
+	Transact(ctx context.Context, fn func(*sql.Tx) error) error
+	Enqueue(ctx context.Context, tx waybill.SQLTx, msgs ...waybill.Message) error
+}
+
+func sqlConn(store sqlStore, db *sql.DB) *Conn {
+	return &Conn{
+		Store: store,
+		Enqueue: func(ctx context.Context, msg waybill.Message) error {
+			return store.Transact(ctx, func(tx *sql.Tx) error { return store.Enqueue(ctx, tx, msg) })
+		},
+		Close: func() { _ = db.Close() },
+	}
+}
+
 // Parse reads a database URL. Schema may be empty.
 func Parse(url, schema string) (Database, error) {
 	switch scheme, rest := split(url); scheme {
@@ -66,33 +84,4 @@ func RelativeTo(dir, url string) (string, error) {
 func split(url string) (scheme, rest string) {
 	scheme, rest, _ = strings.Cut(strings.TrimSpace(url), ":")
 	return strings.ToLower(scheme), rest
-}
-
-// MayPass reports whether an error from Open can go away while the process waits.
-// A refused login can: the server may be starting, or its roles still being made.
-func MayPass(err error) bool { return errors.As(err, &passingError{}) }
-
-type passingError struct{ error }
-
-func (e passingError) Unwrap() error { return e.error }
-
-// NotMigratedError is Open's error if the tables are missing, or behind this release.
-type NotMigratedError struct{ cause error }
-
-func (NotMigratedError) Error() string {
-	return "the database is not migrated: run `waybill migrate` on it first"
-}
-
-// Detail says what the store found, without its advice for Go callers.
-func (e NotMigratedError) Detail() string {
-	_, detail, _ := strings.Cut(e.cause.Error(), waybill.ErrNotMigrated.Error()+": ")
-	detail, _, _ = strings.Cut(detail, "; run `")
-	return detail
-}
-
-func explainOpen(err error) error {
-	if errors.Is(err, waybill.ErrNotMigrated) {
-		return NotMigratedError{err}
-	}
-	return err
 }

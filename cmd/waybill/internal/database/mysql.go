@@ -4,12 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"net"
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/store/mysqlstore"
 )
 
@@ -42,18 +39,9 @@ func (m mysqlDatabase) Open(ctx context.Context) (*Conn, error) {
 	store, err := mysqlstore.Open(ctx, db)
 	if err != nil {
 		_ = db.Close()
-		if errors.Is(err, waybill.ErrNotMigrated) {
-			return nil, explainOpen(err)
-		}
-		return nil, passingError{err}
+		return nil, explainServerOpen(err)
 	}
-	return &Conn{
-		Store: store,
-		Enqueue: func(ctx context.Context, msg waybill.Message) error {
-			return store.Transact(ctx, func(tx *sql.Tx) error { return store.Enqueue(ctx, tx, msg) })
-		},
-		Close: func() { _ = db.Close() },
-	}, nil
+	return sqlConn(store, db), nil
 }
 
 func (m mysqlDatabase) connect(ctx context.Context) (*sql.DB, error) {
@@ -78,10 +66,7 @@ func (m mysqlDatabase) connect(ctx context.Context) (*sql.DB, error) {
 
 func (m mysqlDatabase) explainConnect(err error) error {
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return fmt.Errorf("MySQL at %s refused the connection (%s): check the database URL", m.config.Addr, refusal.Message)
+		return refused("MySQL", m.config.Addr, refusal.Message)
 	}
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		err = failure.Err
-	}
-	return fmt.Errorf("cannot reach MySQL at %s (%w): check that it is running, and check the database URL", m.config.Addr, err)
+	return unreachable("MySQL", m.config.Addr, err)
 }

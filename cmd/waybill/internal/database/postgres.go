@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -89,10 +88,7 @@ func (p postgres) Open(ctx context.Context) (*Conn, error) {
 	store, err := pgstore.Open(ctx, pool, pgstore.Schema(p.schema))
 	if err != nil {
 		go pool.Close()
-		if errors.Is(err, waybill.ErrNotMigrated) {
-			return nil, explainOpen(err)
-		}
-		return nil, passingError{err}
+		return nil, explainServerOpen(err)
 	}
 	return &Conn{
 		Store: store,
@@ -119,10 +115,7 @@ func (p postgres) connect(ctx context.Context) (*pgxpool.Pool, error) {
 func (p postgres) explainConnect(err error) error {
 	addr := net.JoinHostPort(p.config.ConnConfig.Host, strconv.Itoa(int(p.config.ConnConfig.Port)))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return fmt.Errorf("PostgreSQL at %s refused the connection (%s): check the database URL", addr, refusal.Message)
+		return refused("PostgreSQL", addr, refusal.Message)
 	}
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		err = failure.Err
-	}
-	return fmt.Errorf("cannot reach PostgreSQL at %s (%w): check that it is running, and check the database URL", addr, err)
+	return unreachable("PostgreSQL", addr, err)
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/store/sqlitestore"
 )
 
@@ -57,13 +56,7 @@ func (s sqlite) Open(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, errors.Join(explainOpen(err), db.Close())
 	}
-	return &Conn{
-		Store: store,
-		Enqueue: func(ctx context.Context, msg waybill.Message) error {
-			return store.Transact(ctx, func(tx *sql.Tx) error { return store.Enqueue(ctx, tx, msg) })
-		},
-		Close: func() { _ = db.Close() },
-	}, nil
+	return sqlConn(store, db), nil
 }
 
 func (s sqlite) connectToExisting() (*sql.DB, error) {

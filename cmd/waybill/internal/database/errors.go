@@ -1,0 +1,58 @@
+package database
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/waybill/waybill"
+)
+
+// MayPass reports whether an error from Open can go away while the process waits.
+// A refused login can: the server may be starting, or its roles still being made.
+func MayPass(err error) bool { return errors.As(err, &passingError{}) }
+
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+// NotMigratedError is Open's error if the tables are missing, or behind this release.
+type NotMigratedError struct{ cause error }
+
+func (NotMigratedError) Error() string {
+	return "the database is not migrated: run `waybill migrate` on it first"
+}
+
+// Detail says what the store found, without its advice for Go callers.
+func (e NotMigratedError) Detail() string {
+	_, detail, _ := strings.Cut(e.cause.Error(), waybill.ErrNotMigrated.Error()+": ")
+	detail, _, _ = strings.Cut(detail, "; run `")
+	return detail
+}
+
+func explainOpen(err error) error {
+	if errors.Is(err, waybill.ErrNotMigrated) {
+		return NotMigratedError{err}
+	}
+	return err
+}
+
+// explainServerOpen is explainOpen for a server, whose other failures may pass.
+func explainServerOpen(err error) error {
+	if errors.Is(err, waybill.ErrNotMigrated) {
+		return NotMigratedError{err}
+	}
+	return passingError{err}
+}
+
+func refused(product, addr, reason string) error {
+	return fmt.Errorf("%s at %s refused the connection (%s): check the database URL", product, addr, reason)
+}
+
+func unreachable(product, addr string, err error) error {
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("cannot reach %s at %s (%w): check that it is running, and check the database URL", product, addr, err)
+}
