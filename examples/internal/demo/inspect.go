@@ -35,7 +35,7 @@ func (d *Database) tally(ctx context.Context) (owed, delivered int64, err error)
 	status, err := admin.New(d.Store).Status(ctx)
 	owed = status.Pending
 	for _, route := range status.Routes {
-		delivered += route.Delivered
+		delivered += route.Sent
 		owed += route.Lag + route.Retrying
 		if route.Dead == 0 {
 			owed += route.Waiting

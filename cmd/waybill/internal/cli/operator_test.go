@@ -32,7 +32,7 @@ func TestNoMessageOrOperationCanControlATerminal(t *testing.T) {
 	var out strings.Builder
 	err := errors.Join(
 		writeMessages(&out, msgs), writeMessageTable(&out, msgs), writeMessageLine(&out, msgs[0]), writeJSONLine(&out, msgs[0]),
-		writeHoldsTable(&out, []admin.FailureGroup{{Route: text, ID: text, Error: text}}),
+		writeFailuresTable(&out, []admin.FailureGroup{{Route: text, ID: text, Error: text}}),
 		writeOperationsTable(&out, []admin.Operation{{Request: request}}),
 		writeRoutesTable(&out, []admin.RouteStatus{{Name: text, Topics: []string{text}, Owner: text}}),
 		writeFindings(&out, []admin.Finding{{Cause: text, Advice: text, Command: text}}))
