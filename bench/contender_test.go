@@ -50,8 +50,8 @@ var (
 )
 
 // inTurn runs each contender once in each round, so that a noisy minute falls on all.
-func inTurn[T any](b *testing.B, contenders []contender[T], measure func(*testing.B, contender[T])) {
-	for round := range chosen.rounds {
+func inTurn[T any](b *testing.B, rounds int, contenders []contender[T], measure func(*testing.B, contender[T])) {
+	for round := range rounds {
 		for _, c := range contenders {
 			if round == 0 || c.side != untuned {
 				b.Run(c.name, func(b *testing.B) { measure(b, c) })

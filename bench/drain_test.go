@@ -21,7 +21,7 @@ const (
 func BenchmarkDrain(b *testing.B) {
 	postgres := startPostgres(b)
 	references := []contender[outbox]{{fromTheLog, reference, 200_000, openWaybill}, {clientAlone, reference, 200_000, nil}}
-	inTurn(b, slices.Concat([]contender[outbox]{plainWaybill}, references, tunedPeers, untunedPeers), func(b *testing.B, c contender[outbox]) {
+	inTurn(b, chosen.rounds, slices.Concat([]contender[outbox]{plainWaybill}, references, tunedPeers, untunedPeers), func(b *testing.B, c contender[outbox]) {
 		r, count := newRig(b, postgres, 0), chosen.count(c.backlog)
 		if c.name == clientAlone {
 			began := time.Now()
@@ -74,7 +74,7 @@ type variant struct {
 }
 
 func drainVariant(b *testing.B, postgres *testenv.PostgresServer, v variant, contenders []contender[outbox]) {
-	inTurn(b, contenders, func(b *testing.B, c contender[outbox]) {
+	inTurn(b, chosen.rounds, contenders, func(b *testing.B, c contender[outbox]) {
 		r, count := newRig(b, postgres, v.roundTrip), chosen.count(c.backlog/v.peersSmaller)
 		if c.side == ours {
 			count = chosen.count(c.backlog / v.oursSmaller)

@@ -17,7 +17,7 @@ type inbox func(ctx context.Context, consumer jetstream.Consumer) error
 // BenchmarkInbox times credits from a stream in which some messages come twice.
 func BenchmarkInbox(b *testing.B) {
 	postgres := startPostgres(b)
-	inTurn(b, []contender[inbox]{
+	inTurn(b, chosen.rounds, []contender[inbox]{
 		{"Waybill, OnceBatch", ours, 40_000, waybillInbox(creditInBatches)},
 		{"Waybill, Once", reference, 12_000, waybillInbox(creditOnce)},
 		{"Watermill with a table of ids", peer, 12_000, watermillInbox},

@@ -30,7 +30,7 @@ func BenchmarkLatencyFromAfar(b *testing.B) {
 
 func latencies(b *testing.B, roundTrip time.Duration, p50, p99 figure, contenders []contender[outbox]) {
 	postgres := startPostgres(b)
-	inTurn(b, contenders, func(b *testing.B, c contender[outbox]) {
+	inTurn(b, chosen.rounds, contenders, func(b *testing.B, c contender[outbox]) {
 		r := newRig(b, postgres, roundTrip)
 		o := c.open(r)
 		r.start(o.relay)

@@ -31,14 +31,15 @@ func BenchmarkWrite(b *testing.B) {
 			contender[outbox]{name: onMySQL, side: reference, open: openWaybillOnMySQL},
 			contender[outbox]{name: onSQLite, side: reference, open: openWaybillOnSQLite})
 	}
-	inTurn(b, contenders, func(b *testing.B, c contender[outbox]) {
+	// Short runs and many of them, since a disk's speed at syncing wanders.
+	inTurn(b, 2*chosen.rounds, contenders, func(b *testing.B, c contender[outbox]) {
 		r := newRig(b, postgres, 0)
 		o := c.open(r)
 		r.start(o.relay)
 		var written atomic.Int64
-		r.write(o, &written, chosen.duration(time.Second/2))
+		r.write(o, &written, chosen.duration(time.Second/3))
 		before, began := written.Load(), time.Now()
-		r.write(o, &written, chosen.duration(3*time.Second))
+		r.write(o, &written, chosen.duration(3*time.Second/2))
 		c.record(b, writeRate, float64(written.Load()-before)/time.Since(began).Seconds())
 		if c.name != noEvent {
 			// A relay that falls behind leaves the writers more of the machine.
