@@ -3,7 +3,7 @@ TESTFLAGS ?=
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test lint build bench bench-quick
+.PHONY: test lint recipes build bench bench-quick
 
 test:
 	@go run ./internal/testenv/report $(TESTFLAGS) $(PACKAGES)
@@ -11,6 +11,11 @@ test:
 lint:
 	go vet $(PACKAGES)
 	$(GOLANGCI_LINT) run --allow-parallel-runners $(PACKAGES)
+
+# A module of its own, which ./... does not reach.
+recipes:
+	cd recipes && go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run --allow-parallel-runners
+	@cd recipes && go run github.com/waybill/waybill/internal/testenv/report $(TESTFLAGS) .
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/waybill ./cmd/waybill

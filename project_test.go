@@ -66,7 +66,10 @@ func TestAPackageLinksOnlyItsOwnClient(t *testing.T) {
 // readAll returns the project's files whose path matches.
 func readAll(t *testing.T, pattern string) map[string]string {
 	wanted, files := regexp.MustCompile(pattern), map[string]string{}
-	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && (entry.Name() == "node_modules" || entry.Name() == ".git") && entry.IsDir() {
+			return fs.SkipDir
+		}
 		if err != nil || !wanted.MatchString(filepath.ToSlash(path)) {
 			return err
 		}
@@ -80,16 +83,18 @@ func readAll(t *testing.T, pattern string) map[string]string {
 	return files
 }
 
-func TestGoSnippetsInTheDocsComeFromExamples(t *testing.T) {
+// expectSnippetsFrom checks that each paragraph of the pages' code blocks in a language
+// stands in one of the sources. All but the language are patterns for paths.
+func expectSnippetsFrom(t *testing.T, language, pages, sources string) {
 	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	var examples strings.Builder
-	for _, source := range readAll(t, `^examples/.*\.go$|example\w*_test\.go$`) {
-		examples.WriteString(squeeze(source))
+	var tested strings.Builder
+	for _, source := range readAll(t, sources) {
+		tested.WriteString(squeeze(source))
 	}
-	for path, text := range readAll(t, `\.md$`) {
-		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
+	for path, text := range readAll(t, pages) {
+		for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			for paragraph := range strings.SplitSeq(block[1], "\n\n") {
-				if !strings.Contains(examples.String(), squeeze(paragraph)) {
+				if !strings.Contains(tested.String(), squeeze(paragraph)) {
 					t.Errorf("%s has code that no example has:\n%s", path, paragraph)
 				}
 			}
@@ -97,12 +102,34 @@ func TestGoSnippetsInTheDocsComeFromExamples(t *testing.T) {
 	}
 }
 
+func TestSnippetsInTheDocsComeFromExamples(t *testing.T) {
+	expectSnippetsFrom(t, "go", `\.md$`, `^(examples|recipes)/.*\.go$|example\w*_test\.go$`)
+	expectSnippetsFrom(t, "js", `^docs/recipes\.md$`, `^recipes/.*\.js$`)
+	expectSnippetsFrom(t, "sql", `^docs/recipes\.md$`, `^recipes/.*\.sql$`)
+}
+
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	for path, text := range readAll(t, `\.md$`) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil {
-				t.Errorf("%s links to %s, which is missing", path, link[1])
+	pages := readAll(t, `\.md$`)
+	for path, text := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
+			target, anchor := path, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s, which is missing", path, target)
+			} else if anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+				t.Errorf("%s links to %s#%s, which is no heading", path, target, anchor)
 			}
 		}
 	}
+}
+
+// anchors returns the names that GitHub gives a page's headings.
+func anchors(page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\pL\d _-]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
 }

@@ -38,6 +38,7 @@ var packageOf = map[string]string{
 	"sqlite3":         "sqlite3",
 	"promtool":        "prometheus",
 	"kcat":            "kcat",
+	"node":            "nodejs",
 	"chromium":        "chromium",
 	"moto_server":     "moto",
 }

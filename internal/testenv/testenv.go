@@ -20,16 +20,16 @@ import (
 const Patience = 60 * time.Second
 
 // Main is the body of a TestMain. It runs the tests, stops the server that they
-// shared, and fails the run if a goroutine is left.
-func Main(m *testing.M) { os.Exit(Run(m)) }
+// shared, and fails the run if a goroutine is left that the options do not excuse.
+func Main(m *testing.M, excused ...goleak.Option) { os.Exit(Run(m, excused...)) }
 
 // Run is [Main] for a TestMain with more to do. It returns the exit code.
-func Run(m *testing.M) int {
+func Run(m *testing.M, excused ...goleak.Option) int {
 	code := m.Run()
 	stopSharedPostgres()
 	stopSharedMySQL()
 	if code == 0 {
-		if err := goleak.Find(); err != nil {
+		if err := goleak.Find(excused...); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			code = 1
 		}
