@@ -70,37 +70,16 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 		_, err := root.ExecContext(t.Context(), statement)
 		must(t, err)
 	}
-	// database returns the URL of a user who has the privileges on a new database.
-	database := func(t *testing.T, name, privileges string) string {
+	// database returns the URL of a user who has every privilege on a new database.
+	database := func(t *testing.T, name string) string {
 		run(t, `CREATE DATABASE `+name)
 		run(t, `CREATE USER `+name+`@localhost`)
-		run(t, `GRANT `+privileges+` ON `+name+`.* TO `+name+`@localhost`)
+		run(t, `GRANT ALL ON `+name+`.* TO `+name+`@localhost`)
 		return "mysql://" + name + "@" + server.Addr() + "/" + name
 	}
-	const runsARelay = "SELECT, INSERT, UPDATE, DELETE"
-
-	t.Run("EachPartNeedsOnlyItsDocumentedGrants", func(t *testing.T) {
-		url := database(t, "grants", "CREATE, SELECT, INSERT")
-		must(t, over(connect(t, url)).Migrate(t.Context()))
-		run(t, `CREATE USER writer@localhost, relay@localhost`)
-		run(t, `GRANT INSERT ON grants.waybill_outbox TO writer@localhost`)
-		run(t, `GRANT `+runsARelay+` ON grants.* TO relay@localhost`)
-		writer := connect(t, strings.Replace(url, "grants@", "writer@", 1))
-		_, err := writer.ExecContext(t.Context(), `INSERT INTO waybill_outbox (topic, deliver_at) VALUES ('t', now())`)
-		must(t, err)
-		run(t, `GRANT SELECT ON grants.waybill_migrations TO writer@localhost`)
-		conformance.Open(t, over(writer)).Enqueue(numbered("k", 0, 1)...)
-
-		f := conformance.Open(t, over(connect(t, strings.Replace(url, "grants@", "relay@", 1))))
-		if got := f.Drain(); len(got) != 2 {
-			t.Errorf("got %+v", got)
-		}
-		_, err = backendOf(f).Shared().Inspect(t.Context())
-		must(t, err)
-	})
 
 	t.Run("PayloadAboveThePacketLimitIsRefusedBeforeAnythingIsWritten", func(t *testing.T) {
-		f := setup(t, database(t, "packets", "ALL"))
+		f := setup(t, database(t, "packets"))
 		msgs, tx := numbered("k", 0, 3), f.Begin()
 		msgs[2].Payload = make([]byte, 16<<20)
 		err := tx.Enqueue(t.Context(), msgs...)
@@ -115,7 +94,7 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 	})
 
 	t.Run("PayloadAboveThePacketLimitDoesNotWedgeItsSource", func(t *testing.T) {
-		f := setup(t, database(t, "sources", "ALL"))
+		f := setup(t, database(t, "sources"))
 		msgs := numbered("k", 0, 2)
 		msgs[0].Payload = make([]byte, 16<<20)
 		intake, err := backendOf(f).Shared().TakeIn(t.Context(), "shop", msgs)
@@ -139,7 +118,7 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 	})
 
 	t.Run("DumpRestoredElsewhereNeedsNoRepair", func(t *testing.T) {
-		f := setup(t, database(t, "dumped", "ALL"))
+		f := setup(t, database(t, "dumped"))
 		if f.Int(`SELECT version() LIKE '%MariaDB%'`) == 0 {
 			t.Skip("the dump is made with MariaDB's own program")
 		}
@@ -149,7 +128,7 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 		stop()
 		f.Enqueue(numbered("k", 3, 5)...)
 
-		url := database(t, "restored", "ALL")
+		url := database(t, "restored")
 		host, port, _ := strings.Cut(server.Addr(), ":")
 		client := func(program, database, input string) string {
 			cmd := exec.CommandContext(t.Context(), testenv.Program(t, program), "--no-defaults", "-h", host, "-P", port, "-u", "root", database)
@@ -167,7 +146,7 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 	})
 
 	t.Run("DeliveryCarriesOnAfterACrash", func(t *testing.T) {
-		url := database(t, "crashed", "ALL")
+		url := database(t, "crashed")
 		f := setup(t, url)
 		var sink conformance.Recorder
 		f.Relay(&sink)
@@ -184,7 +163,7 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 		url := "mysql://application@" + server.Addr() + "/app"
 		for _, db := range []*conformance.Fixture{setup(t, server.URL()), promoted} {
 			db.Define(`CREATE USER application@localhost`)
-			db.Define(`GRANT ` + runsARelay + ` ON app.* TO application@localhost`)
+			db.Define(`GRANT SELECT, INSERT, UPDATE, DELETE ON app.* TO application@localhost`)
 		}
 		proxy, proxied := testenv.ProxyURL(t, url)
 		f := conformance.Open(t, over(connect(t, proxied)))

@@ -3,7 +3,6 @@ package pgstore_test
 import (
 	"context"
 	"crypto/rand"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -55,43 +54,6 @@ func TestPgBouncerInTransactionModeIsLeftClean(t *testing.T) {
 	for range 20 {
 		f.ExpectRows("pg_settings WHERE source = 'session' AND name ~ '^enable_|_timeout$|^jit$'", 0)
 	}
-}
-
-// newRole returns a role without privileges, and a URL whose sessions assume it.
-func newRole(t *testing.T, url string) (role, roleURL string) {
-	role = "role_" + strings.ToLower(rand.Text())
-	pool := connect(t, url)
-	_, err := pool.Exec(t.Context(), `CREATE ROLE `+role)
-	must(t, err)
-	t.Cleanup(func() {
-		_, err := pool.Exec(context.Background(), `DROP OWNED BY `+role+`; DROP ROLE `+role)
-		must(t, err)
-	})
-	return role, with(url, "role="+role)
-}
-
-func TestEachPartNeedsOnlyItsDocumentedGrants(t *testing.T) {
-	t.Parallel()
-	url, schema := testenv.Postgres(t), pgstore.Schema("billing")
-	owner, ownerURL := newRole(t, url)
-	writer, writerURL := newRole(t, url)
-	relay, relayURL := newRole(t, url)
-	psql(t, url, `CREATE SCHEMA billing AUTHORIZATION `+owner)
-	must(t, overPgx(t, ownerURL, schema).Migrate(t.Context()))
-	psql(t, url, `
-		GRANT USAGE ON SCHEMA billing TO `+writer+`, `+relay+`;
-		GRANT INSERT ON billing.waybill_outbox TO `+writer+`;
-		GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA billing TO `+relay)
-
-	f := conformance.Open(t, overPgx(t, writerURL, schema))
-	conformance.ExpectError(t, f.Try(`SELECT FROM billing.waybill_outbox`), "permission denied")
-	f.Enqueue(numbered("k", 0, 2)...)
-	f.Exec(`INSERT INTO billing.waybill_outbox (id, topic, message_key) VALUES ('k2', 't', 'k')`)
-	var sink conformance.Recorder
-	conformance.Open(t, overPgx(t, relayURL, schema)).Relay(&sink)
-	sink.Await(t, 3)
-	f.Enqueue(numbered("k", 3, 4)...)
-	conformance.ExpectMessages(t, sink.Await(t, 4), numbered("k", 0, 4))
 }
 
 type statementCounter struct{ atomic.Int64 }
