@@ -81,9 +81,11 @@ func MySQLAt(tb testing.TB, url string) *DB {
 }
 
 // SQLite returns a new SQLite database.
-func SQLite(tb testing.TB) *DB {
+func SQLite(tb testing.TB) *DB { return SQLiteAt(tb, filepath.Join(tb.TempDir(), "waybill.db")) }
+
+// SQLiteAt migrates and opens the SQLite database in a file.
+func SQLiteAt(tb testing.TB, path string) *DB {
 	tb.Helper()
-	path := filepath.Join(tb.TempDir(), "waybill.db")
 	db, err := sqlitestore.OpenDB(path)
 	Must(tb, err)
 	tb.Cleanup(func() { _ = db.Close() })
