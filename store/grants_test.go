@@ -83,7 +83,9 @@ func TestDocumentedGrantsOnMySQL(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartMySQL(t)
 	before, after := documented(t, "Grants on MySQL and MariaDB")
-	open := func(role string) *storetest.DB { return storetest.MySQLAt(t, "mysql://"+role+"@"+server.Addr()+"/shop") }
+	open := func(role string) *storetest.DB {
+		return storetest.MySQLAt(t, "mysql://"+role+"@"+server.Addr()+"/shop")
+	}
 	root, err := testenv.OpenMySQL(server.URL() + "?multiStatements=true")
 	must(t, err)
 	defer root.Close()

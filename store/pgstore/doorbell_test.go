@@ -105,7 +105,8 @@ func ringsOnlyWhileArmed(t *testing.T, url string) {
 	f, bell := setup(t, url), newDoorbell(t, url, slog.DiscardHandler)
 	set(t, bell, true)
 	rings := eavesdrop(t, url)
-	for _, statement := range []string{plainInsert, `
+	for _, statement := range []string{
+		plainInsert, `
 		INSERT INTO waybill_scheduled (created_at, deliver_at, replay, size, source, id, topic) VALUES (0, 0, 1, 0, '', 'replayed', 't')`,
 	} {
 		f.Exec(statement)
