@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"slices"
-	"sync"
-	"testing"
+	"strconv"
 	"time"
 
 	"github.com/waybill/waybill"
@@ -27,37 +25,37 @@ type modelHold struct {
 // modelLedger is the simplest database that a worker could run on. Its calls take a
 // while, and some fail, before or after they have taken effect.
 type modelLedger struct {
-	t     *testing.T
-	mu    sync.Mutex
-	rng   *rand.Rand
-	log   []waybill.Message
+	*model
 	holds map[int64]*modelHold
 	route storage.Route
 	read  int64
+	calls int
 	// unconfirmed means that the last checkpoint was saved but reported as failed.
 	unconfirmed bool
 }
 
-func (m *modelLedger) chance(oneIn int) bool { return m.rng.IntN(oneIn) == 0 }
-
-func (m *modelLedger) delay(longest time.Duration) time.Duration {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return time.Duration(m.rng.Int64N(int64(longest)))
-}
-
 func (m *modelLedger) call(ctx context.Context, fn func()) error {
-	backoff.Sleep(ctx, m.delay(5*time.Millisecond))
+	elapse(ctx, m.StoreTime)
 	m.mu.Lock()
-	failsBefore, failsAfter := m.chance(40) || ctx.Err() != nil, m.chance(40)
-	if !failsBefore {
+	m.calls++
+	fails := !m.calm && m.StoreFailsEvery > 0 && m.calls%m.StoreFailsEvery == 0
+	lost := fails && m.calls%2 == 0 || ctx.Err() != nil
+	if !lost {
 		fn()
 	}
 	m.mu.Unlock()
-	if backoff.Sleep(ctx, m.delay(5*time.Millisecond)); failsBefore || failsAfter {
+	if elapse(ctx, m.StoreTime); fails || lost {
 		return errFlaky
 	}
 	return nil
+}
+
+// elapse reports false if ctx has ended by then.
+func elapse(ctx context.Context, d time.Duration) bool {
+	if d == 0 {
+		return ctx.Err() == nil
+	}
+	return backoff.Sleep(ctx, d)
 }
 
 func (m *modelLedger) holdsOf(key string) []*modelHold {
@@ -68,13 +66,13 @@ func (m *modelLedger) holdsOf(key string) []*modelHold {
 
 func (m *modelLedger) item(position int64) *storage.Item {
 	msg := m.log[position-1]
-	return &storage.Item{Position: position, Size: int64(len(msg.Payload)), Message: msg}
+	return &storage.Item{Position: position, Size: int64(msg.Size), Message: waybill.Message{ID: strconv.FormatInt(position, 10), Key: msg.Key}}
 }
 
 func (m *modelLedger) Save(ctx context.Context, c storage.Checkpoint) error {
 	err := m.call(ctx, func() {
 		if c.Cursor < m.route.Cursor {
-			m.t.Errorf("the cursor went back from %d to %d", m.route.Cursor, c.Cursor)
+			m.complain("the cursor went back from %d to %d", m.route.Cursor, c.Cursor)
 		}
 		if !m.unconfirmed {
 			m.route.Step++
@@ -91,6 +89,7 @@ func (m *modelLedger) Save(ctx context.Context, c storage.Checkpoint) error {
 				queue[0].due = time.Now()
 			}
 		}
+		m.checkNothingIsLost(c.Cursor, m.holds)
 	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -100,8 +99,9 @@ func (m *modelLedger) Save(ctx context.Context, c storage.Checkpoint) error {
 
 func (m *modelLedger) write(change storage.HoldChange) {
 	if change.Position > m.route.Cursor {
-		m.t.Errorf("a hold at %d is above the cursor", change.Position)
+		m.complain("a hold at %d is above the cursor", change.Position)
 	}
+	m.checkBlame(change)
 	h := &modelHold{HoldChange: change, discarded: m.holds[change.Position] != nil && m.holds[change.Position].discarded}
 	switch {
 	case h.discarded && (h.State == storage.Retrying || h.State == storage.Dead):
@@ -135,7 +135,7 @@ func (m *modelLedger) Resume(ctx context.Context, bounds storage.Bounds, inHand 
 				queue = []*modelHold{first}
 			}
 			run := storage.Run{Key: first.Key}
-			for _, h := range queue[:min(len(queue), 1+m.rng.IntN(bounds.Rows))] {
+			for _, h := range queue[:min(len(queue), m.Run, bounds.Rows)] {
 				item := m.item(h.Position)
 				item.History, item.Withdrawn = h.History, h.discarded
 				run.Items = append(run.Items, item)
@@ -152,11 +152,12 @@ func (m *modelLedger) Read(ctx context.Context, bounds storage.Bounds) (page sto
 		page.Through = min(m.read+int64(bounds.Rows), int64(len(m.log)))
 		page.More = page.Through < int64(len(m.log))
 		for position := m.read + 1; position <= page.Through; position++ {
-			if item := m.item(position); item.Message.Topic != "other" {
+			if item := m.item(position); !m.log[position-1].Foreign {
 				item.KeyHeld = len(m.holdsOf(item.Message.Key)) > 0
 				page.Items = append(page.Items, item)
 			}
 		}
+		m.checkReadAhead(m.route.Cursor, page.Through)
 	})
 	if err == nil {
 		m.read = page.Through
