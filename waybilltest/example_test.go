@@ -20,7 +20,7 @@ var t *testing.T
 func TestExamples(parent *testing.T) {
 	for name, example := range map[string]func(){
 		"Enqueued": ExampleEnqueued, "EnqueuedIn": ExampleEnqueuedIn, "Drain": ExampleDrain, "TryDrain": ExampleTryDrain,
-		"Receive": ExampleReceive, "TestHandler": ExampleTestHandler,
+		"Receive": ExampleReceive, "TestHandler": ExampleTestHandler, "TestSink": ExampleTestSink, "TestSource": ExampleTestSource,
 	} {
 		parent.Run(name, func(current *testing.T) {
 			t = current

@@ -10,8 +10,8 @@ import (
 	"github.com/waybill/waybill/internal/testenv/relaytest"
 	"github.com/waybill/waybill/internal/testenv/sqstest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/awssqs"
-	"github.com/waybill/waybill/transport/internal/conformance"
 )
 
 func TestExactlyTheFailedAndOmittedEntriesAreSentAgain(t *testing.T) {
@@ -56,21 +56,21 @@ func TestExactlyTheFailedAndOmittedEntriesAreSentAgain(t *testing.T) {
 func TestFailedEntriesAreClassified(t *testing.T) {
 	t.Parallel()
 	const tooLong = "One or more parameters are invalid. Reason: Message must be shorter than 1024 bytes."
-	for failure, want := range map[sqstest.Result]conformance.Outcome{
-		{SenderFault: true, Code: "InvalidMessageContents"}:                  conformance.Permanent,
-		{SenderFault: true, Code: "InvalidParameterValue", Message: tooLong}: conformance.Permanent,
-		{SenderFault: true, Code: "InvalidParameterValue"}:                   conformance.Failed,
-		{SenderFault: true, Code: "KMS.AccessDeniedException"}:               conformance.Unavailable,
-		{SenderFault: true, Code: "KmsDisabled"}:                             conformance.Unavailable,
-		{SenderFault: true, Code: "ThrottlingException"}:                     conformance.Unavailable,
-		{Code: "InternalError"}:                                              conformance.Unavailable,
+	for failure, want := range map[sqstest.Result]transporttest.Outcome{
+		{SenderFault: true, Code: "InvalidMessageContents"}:                  transporttest.Permanent,
+		{SenderFault: true, Code: "InvalidParameterValue", Message: tooLong}: transporttest.Permanent,
+		{SenderFault: true, Code: "InvalidParameterValue"}:                   transporttest.Failed,
+		{SenderFault: true, Code: "KMS.AccessDeniedException"}:               transporttest.Unavailable,
+		{SenderFault: true, Code: "KmsDisabled"}:                             transporttest.Unavailable,
+		{SenderFault: true, Code: "ThrottlingException"}:                     transporttest.Unavailable,
+		{Code: "InternalError"}:                                              transporttest.Unavailable,
 	} {
 		client, queue := mocked(t, func(request sqstest.Request) sqstest.Answer {
 			failure.ID = request.Entries[0].ID
 			return sqstest.Answer{Failed: []sqstest.Result{failure}}
 		})
 		code := failure.Code
-		expectText(t, conformance.Expect(t, want, awssqs.NewSink(client, queue), conformance.Numbered("a", 0, 1)...), code)
+		expectText(t, transporttest.Expect(t, want, awssqs.NewSink(client, queue), transporttest.Numbered("a", 0, 1)...), code)
 	}
 }
 
@@ -80,25 +80,25 @@ func TestRefusedRequestsAreClassifiedAndNotRetriedByTheSDK(t *testing.T) {
 	for _, test := range []struct {
 		status   int
 		code     string
-		want     conformance.Outcome
+		want     transporttest.Outcome
 		requests int64
 	}{
-		{http.StatusBadRequest, "com.amazonaws.sqs#InvalidMessageContents", conformance.Permanent, 7},
-		{http.StatusBadRequest, "com.amazonaws.sqs#BatchRequestTooLong", conformance.Permanent, 7},
-		{http.StatusRequestEntityTooLarge, "", conformance.Permanent, 7},
-		{http.StatusBadRequest, "InvalidParameterValue", conformance.Failed, 7},
-		{http.StatusBadRequest, "com.amazonaws.sqs#QueueDoesNotExist", conformance.Unavailable, 1},
-		{http.StatusBadRequest, "com.amazonaws.sqs#RequestThrottled", conformance.Unavailable, 1},
-		{http.StatusForbidden, "InvalidClientTokenId", conformance.Unavailable, 1},
-		{http.StatusServiceUnavailable, "ServiceUnavailable", conformance.Unavailable, 1},
-		{http.StatusOK, "", conformance.Failed, 1},
+		{http.StatusBadRequest, "com.amazonaws.sqs#InvalidMessageContents", transporttest.Permanent, 7},
+		{http.StatusBadRequest, "com.amazonaws.sqs#BatchRequestTooLong", transporttest.Permanent, 7},
+		{http.StatusRequestEntityTooLarge, "", transporttest.Permanent, 7},
+		{http.StatusBadRequest, "InvalidParameterValue", transporttest.Failed, 7},
+		{http.StatusBadRequest, "com.amazonaws.sqs#QueueDoesNotExist", transporttest.Unavailable, 1},
+		{http.StatusBadRequest, "com.amazonaws.sqs#RequestThrottled", transporttest.Unavailable, 1},
+		{http.StatusForbidden, "InvalidClientTokenId", transporttest.Unavailable, 1},
+		{http.StatusServiceUnavailable, "ServiceUnavailable", transporttest.Unavailable, 1},
+		{http.StatusOK, "", transporttest.Failed, 1},
 	} {
 		var requests atomic.Int64
 		client, queue := mocked(t, func(sqstest.Request) sqstest.Answer {
 			requests.Add(1)
 			return sqstest.Answer{Status: test.status, Code: test.code}
 		})
-		conformance.Expect(t, test.want, awssqs.NewSink(client, queue), conformance.Numbered("a", 0, 4)...)
+		transporttest.Expect(t, test.want, awssqs.NewSink(client, queue), transporttest.Numbered("a", 0, 4)...)
 		if requests.Load() != test.requests {
 			t.Errorf("%d %s: %d requests, want %d", test.status, test.code, requests.Load(), test.requests)
 		}

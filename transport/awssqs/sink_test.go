@@ -8,20 +8,21 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv/sqstest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/awssqs"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func (s server) drain(t *testing.T, queue sqstest.Queue) []waybill.Message {
 	t.Helper()
-	return conformance.Take(t, awssqs.NewSource(s.client(t), queue.URL), queue.Len())
+	return transporttest.Take(t, awssqs.NewSource(s.client(t), queue.URL), queue.Len())
 }
 
 func (s server) sinkConforms(t *testing.T, suffix string) {
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		queue := s.newQueue(t, suffix)
 		proxy, client := s.proxiedClient(t)
-		return conformance.Destination{
+		return waybilltest.Destination{
 			Sink:    awssqs.NewSink(client, queue.URL),
 			Topic:   "order.paid",
 			Arrived: func() []waybill.Message { return s.drain(t, queue) },
@@ -47,7 +48,7 @@ func (s server) otherConsumersSeePlainBodiesAndHeaders(t *testing.T) {
 		Payload: []byte("{\"note\": \"é\"}\r\n"), Headers: map[string]string{"tenant": "acme"},
 	}
 	keyless := []waybill.Message{{ID: "2", Topic: "a"}, {ID: "3", Topic: "a"}}
-	conformance.Expect(t, conformance.Acknowledged, awssqs.NewSink(s.client(t), queue.Name), append(keyless, sent)...)
+	transporttest.Expect(t, transporttest.Acknowledged, awssqs.NewSink(s.client(t), queue.Name), append(keyless, sent)...)
 
 	received := queue.Receive()
 	if len(received) != 3 || received[0].Attributes["MessageGroupId"] == received[1].Attributes["MessageGroupId"] {
@@ -70,8 +71,8 @@ func (s server) expectToSurvive(t *testing.T, messages []waybill.Message) {
 	t.Helper()
 	queue := s.newQueue(t, ".fifo")
 	sink := awssqs.NewSink(s.client(t, inOneGroup), queue.URL)
-	conformance.Expect(t, conformance.Acknowledged, sink, messages...)
-	conformance.ExpectSame(t, s.drain(t, queue), messages)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages...)
+	transporttest.ExpectSame(t, s.drain(t, queue), messages)
 }
 
 func (s server) anyNumberOfHeadersSurvives(t *testing.T) {
@@ -101,7 +102,7 @@ func (s server) everyBodySurvives(t *testing.T) {
 }
 
 func (s server) largeMessagesAreSplitAcrossRequests(t *testing.T) {
-	messages := conformance.Numbered("a", 0, 3)
+	messages := transporttest.Numbered("a", 0, 3)
 	for i := range messages {
 		messages[i].Payload = bytes.Repeat([]byte("x"), 350<<10)
 	}
@@ -110,11 +111,11 @@ func (s server) largeMessagesAreSplitAcrossRequests(t *testing.T) {
 
 func (s server) queuesOwnSizeLimitKillsOnlyTheOversized(t *testing.T) {
 	queue := sqstest.NewQueue(t, s.client(t), ".fifo", map[string]string{"MaximumMessageSize": "1024"})
-	messages := conformance.Numbered("a", 0, 10)
+	messages := transporttest.Numbered("a", 0, 10)
 	messages[6].Payload = bytes.Repeat([]byte("x"), 2000)
-	for i, err := range conformance.Send(t.Context(), t, awssqs.NewSink(s.client(t), queue.URL), messages...) {
-		if i == 6 && conformance.OutcomeOf(err) != conformance.Permanent || i != 6 && err != nil {
-			t.Errorf("message %d: %s (%v)", i, conformance.OutcomeOf(err), err)
+	for i, err := range transporttest.Send(t.Context(), t, awssqs.NewSink(s.client(t), queue.URL), messages...) {
+		if i == 6 && transporttest.OutcomeOf(err) != transporttest.Permanent || i != 6 && err != nil {
+			t.Errorf("message %d: %s (%v)", i, transporttest.OutcomeOf(err), err)
 		}
 	}
 	if queue.Len() != 9 {
@@ -131,19 +132,19 @@ func (s server) addressNamesTheQueue(t *testing.T) {
 		{ID: "4", Topic: "order.paid"},
 		{ID: "5", Topic: named.URL},
 	}
-	errs := conformance.Send(t.Context(), t, awssqs.NewSink(s.client(t), ""), messages...)
+	errs := transporttest.Send(t.Context(), t, awssqs.NewSink(s.client(t), ""), messages...)
 	for i, err := range errs {
-		if i < 2 && err != nil || i >= 2 && conformance.OutcomeOf(err) != conformance.Unavailable {
-			t.Fatalf("message %s: %s (%v)", messages[i].ID, conformance.OutcomeOf(err), err)
+		if i < 2 && err != nil || i >= 2 && transporttest.OutcomeOf(err) != transporttest.Unavailable {
+			t.Fatalf("message %s: %s (%v)", messages[i].ID, transporttest.OutcomeOf(err), err)
 		}
 	}
 	expectText(t, errs[2].Error(), "does not exist")
 	expectText(t, errs[3].Error(), "no dot")
-	conformance.ExpectSame(t, s.drain(t, mapped), messages[1:2])
+	transporttest.ExpectSame(t, s.drain(t, mapped), messages[1:2])
 
 	// A mapping also overrides the sink's own queue.
 	messages[1].ID = "6"
-	conformance.Expect(t, conformance.Acknowledged, awssqs.NewSink(s.client(t), named.URL), messages[1])
-	conformance.ExpectSame(t, s.drain(t, mapped), messages[1:2])
-	conformance.ExpectSame(t, s.drain(t, named), messages[:1])
+	transporttest.Expect(t, transporttest.Acknowledged, awssqs.NewSink(s.client(t), named.URL), messages[1])
+	transporttest.ExpectSame(t, s.drain(t, mapped), messages[1:2])
+	transporttest.ExpectSame(t, s.drain(t, named), messages[:1])
 }

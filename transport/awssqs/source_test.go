@@ -19,9 +19,10 @@ import (
 	"github.com/waybill/waybill/internal/testenv/relaytest"
 	"github.com/waybill/waybill/internal/testenv/sqstest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/relay"
 	"github.com/waybill/waybill/transport/awssqs"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 // inOneGroup is for tests that expect one order across keys, which SQS gives only
@@ -50,9 +51,11 @@ func (s server) awaitLapse(t *testing.T, queue sqstest.Queue) {
 }
 
 func (s server) sourceConforms(t *testing.T) {
-	conformance.TestSource(t, func(t *testing.T) conformance.Queue {
+	waybilltest.TestSource(t, func(t *testing.T) waybilltest.Queue {
 		queue := s.newQueue(t, ".fifo")
-		return conformance.Queue{
+		return waybilltest.Queue{
+			RecognisesCloudEvents: true,
+
 			Sink:  awssqs.NewSink(s.client(t, inOneGroup), queue.URL),
 			Topic: "order.paid",
 			NewReader: func() (waybill.Source, func()) {
@@ -87,16 +90,16 @@ func (s server) foreignMessagesKeepTheirIDs(t *testing.T) {
 		refused = append(refused, msg)
 		return errors.New("not now")
 	}))
-	conformance.ExpectSame(t, refused, want)
-	conformance.ExpectSame(t, s.drain(t, queue), want)
+	transporttest.ExpectSame(t, refused, want)
+	transporttest.ExpectSame(t, s.drain(t, queue), want)
 }
 
 func (s server) slowReceiverSpendsNoDelivery(t *testing.T) {
 	const hideFor = 4 * time.Second
 	queue := s.newQueue(t, "")
-	conformance.Expect(t, conformance.Acknowledged, awssqs.NewSink(s.client(t), queue.URL), conformance.Numbered("a", 0, 1)...)
+	transporttest.Expect(t, transporttest.Acknowledged, awssqs.NewSink(s.client(t), queue.URL), transporttest.Numbered("a", 0, 1)...)
 	busy := make(chan struct{})
-	stop := conformance.Start(t, awssqs.NewSource(s.client(t), queue.URL).HidingFor(hideFor),
+	stop := transporttest.Start(t, awssqs.NewSource(s.client(t), queue.URL).HidingFor(hideFor),
 		waybill.HandlerFunc(func(ctx context.Context, _ waybill.Message) error {
 			close(busy)
 			<-ctx.Done()
@@ -173,7 +176,7 @@ func TestSourceSaysWhyItCannotRead(t *testing.T) {
 	})
 	for queue, want := range map[string]string{url: "AccessDenied", "orders": "AccessDenied", "": "a queue's name is"} {
 		err := awssqs.NewSource(client, queue).Receive(t.Context(), waybill.HandlerFunc(nil))
-		if expectText(t, fmt.Sprint(err), want); conformance.OutcomeOf(err) != conformance.Unavailable {
+		if expectText(t, fmt.Sprint(err), want); transporttest.OutcomeOf(err) != transporttest.Unavailable {
 			t.Errorf("Receive returned %v, want an outage", err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/smtptest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/email"
-	"github.com/waybill/waybill/transport/internal/conformance"
 )
 
 func TestEachSecurityAndLoginDelivers(t *testing.T) {
@@ -22,7 +22,7 @@ func TestEachSecurityAndLoginDelivers(t *testing.T) {
 			server := smtptest.Start(t, smtptest.Options{
 				ImplicitTLS: security == email.ImplicitTLS, NoTLS: security == email.NoTLS, Mechanism: mechanism,
 			})
-			conformance.Expect(t, conformance.Acknowledged, newSink(t, email.Server{
+			transporttest.Expect(t, transporttest.Acknowledged, newSink(t, email.Server{
 				Addr: server.Addr, TLS: server.TLS, Security: security, Hello: "app.shop.example",
 				Username: smtptest.Username, Password: smtptest.Password,
 			}, welcome), message)
@@ -41,9 +41,9 @@ func TestAMechanismOfTheUsersOwnLogsIn(t *testing.T) {
 		return smtp.PlainAuth("", smtptest.Username, smtptest.Password, "127.0.0.1", false), noToken
 	}
 	sink := newSink(t, server, welcome)
-	conformance.Expect(t, conformance.Unavailable, sink, message)
+	transporttest.Expect(t, transporttest.Unavailable, sink, message)
 	noToken = nil
-	conformance.Expect(t, conformance.Acknowledged, sink, message)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, message)
 }
 
 func TestAWrongSetUpIsAnOutageThatSendsAndLeaksNothing(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAWrongSetUpIsAnOutageThatSendsAndLeaksNothing(t *testing.T) {
 		server := smtptest.Start(t, c.options)
 		address := addressOf(server)
 		c.change(&address)
-		got := conformance.Expect(t, conformance.Unavailable, newSink(t, address, welcome), message)
+		got := transporttest.Expect(t, transporttest.Unavailable, newSink(t, address, welcome), message)
 		if !strings.Contains(got, want) || len(server.Mails()) > 0 {
 			t.Errorf("got %q and %d mails, want %q", got, len(server.Mails()), want)
 		}
@@ -82,10 +82,10 @@ func TestAConnectionIsReusedReplacedWhenDroppedAndClosedWhenIdle(t *testing.T) {
 	t.Parallel()
 	server := smtptest.Start(t, smtptest.Options{})
 	sink := newSink(t, addressOf(server), welcome)
-	conformance.Expect(t, conformance.Acknowledged, sink, message, message, message)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, message, message, message)
 	server.Stop()
 	server.Restart()
-	conformance.Expect(t, conformance.Acknowledged, sink, message, message)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, message, message)
 	if ever, _ := server.Connections(); ever != 2 || len(server.Mails()) != 5 {
 		t.Errorf("%d mails over %d connections", len(server.Mails()), ever)
 	}
@@ -99,7 +99,7 @@ func TestAMailCountsAsSentWhenQuitFails(t *testing.T) {
 		return map[string]error{"DATA": smtptest.ErrAcceptAndHangUp}[command]
 	}})
 	sink := newSink(t, addressOf(server), welcome, email.ParkUnknown())
-	conformance.Expect(t, conformance.Acknowledged, sink, message, message)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, message, message)
 	sink.Close()
 	if ever, _ := server.Connections(); ever != 2 || len(server.Mails()) != 2 {
 		t.Errorf("%d mails over %d connections", len(server.Mails()), ever)
@@ -111,7 +111,7 @@ func TestCloseDoesNotWaitForASilentServer(t *testing.T) {
 	server := smtptest.Start(t, smtptest.Options{})
 	proxy := testenv.NewProxy(t, server.Addr)
 	sink := newSink(t, email.Server{Addr: proxy.Addr(), TLS: server.TLS}, welcome)
-	conformance.Expect(t, conformance.Acknowledged, sink, message)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, message)
 	proxy.Freeze()
 	sink.Close()
 	proxy.Resume()

@@ -17,9 +17,10 @@ import (
 	"github.com/waybill/waybill/internal/testenv/relaytest"
 	"github.com/waybill/waybill/internal/testenv/smtptest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/relay"
 	"github.com/waybill/waybill/transport/email"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -55,11 +56,11 @@ func (e enclosing) Send(ctx context.Context, batch []waybill.Message) []waybill.
 func TestSinkConforms(t *testing.T) {
 	t.Parallel()
 	const limit = 600 << 10
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		server := smtptest.Start(t, smtptest.Options{MaxBytes: limit})
 		proxy := testenv.NewProxy(t, server.Addr)
 		template := email.Template{From: welcome.From, To: "ada@example.com", Subject: "{{.key}}", Text: "{{.whole}}"}
-		return conformance.Destination{
+		return waybilltest.Destination{
 			Sink:  enclosing{newSink(t, email.Server{Addr: proxy.Addr(), TLS: server.TLS}, template)},
 			Topic: "account.created",
 			Arrived: func() (arrived []waybill.Message) {
@@ -86,12 +87,12 @@ func TestSinkConforms(t *testing.T) {
 
 func TestRepliesAreClassedByWhoseFaultTheyAre(t *testing.T) {
 	t.Parallel()
-	const failed, permanent, unavailable = conformance.Failed, conformance.Permanent, conformance.Unavailable
+	const failed, permanent, unavailable = transporttest.Failed, transporttest.Permanent, transporttest.Unavailable
 	for _, c := range []struct {
 		command string
 		code    int
 		text    string
-		want    conformance.Outcome
+		want    transporttest.Outcome
 	}{
 		{"MAIL", 451, "4.3.0 try later", unavailable},
 		{"MAIL", 553, "5.1.8 unknown sender", unavailable},
@@ -121,7 +122,7 @@ func TestRepliesAreClassedByWhoseFaultTheyAre(t *testing.T) {
 				return nil
 			}})
 			// A refusal is a known outcome, so parking must not change it.
-			got := conformance.Expect(t, c.want, newSink(t, addressOf(server), welcome, email.ParkUnknown()), message)
+			got := transporttest.Expect(t, c.want, newSink(t, addressOf(server), welcome, email.ParkUnknown()), message)
 			if !strings.HasSuffix(got, fmt.Sprint(c.code, " ", c.text)) {
 				t.Errorf("got %q", got)
 			}
@@ -131,11 +132,11 @@ func TestRepliesAreClassedByWhoseFaultTheyAre(t *testing.T) {
 
 func TestAHangUpBeforeTheBodyIsNeverParked(t *testing.T) {
 	t.Parallel()
-	for at, want := range map[string]conformance.Outcome{"MAIL": conformance.Unavailable, "RCPT": conformance.Failed} {
+	for at, want := range map[string]transporttest.Outcome{"MAIL": transporttest.Unavailable, "RCPT": transporttest.Failed} {
 		server := smtptest.Start(t, smtptest.Options{Answer: func(command string, _ smtptest.Mail) error {
 			return map[string]error{at: smtptest.ErrHangUp}[command]
 		}})
-		conformance.Expect(t, want, newSink(t, addressOf(server), welcome, email.ParkUnknown()), message)
+		transporttest.Expect(t, want, newSink(t, addressOf(server), welcome, email.ParkUnknown()), message)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv/smtptest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/email"
-	"github.com/waybill/waybill/transport/internal/conformance"
 )
 
 func withFields(fields map[string]string) waybill.Message {
@@ -39,7 +39,7 @@ func TestAPayloadsTextStaysText(t *testing.T) {
 		{strings.Repeat("x", 5000), strings.Repeat("x", 500)},
 		{strings.Repeat("界", 5000), strings.Repeat("界", 500)},
 	} {
-		conformance.Expect(t, conformance.Acknowledged, sink,
+		transporttest.Expect(t, transporttest.Acknowledged, sink,
 			withFields(map[string]string{"email": " ada@example.com\n", "name": c.name, "link": "javascript:alert(1)"}))
 		mail := server.Mails()[i]
 		got := mail.Read(t)
@@ -77,7 +77,7 @@ func TestValuesPrintAsPeopleExpectInTextAndHTML(t *testing.T) {
 	server := smtptest.Start(t, smtptest.Options{})
 	for i, template := range []email.Template{{Text: source}, {HTML: source}} {
 		template.From, template.To, template.Subject = welcome.From, "Ada <ada@example.com>", "Order"
-		conformance.Expect(t, conformance.Acknowledged, newSink(t, addressOf(server), template), waybill.Message{Payload: []byte(payload)})
+		transporttest.Expect(t, transporttest.Acknowledged, newSink(t, addressOf(server), template), waybill.Message{Payload: []byte(payload)})
 		got := server.Mails()[i].Read(t)
 		if bodies := [2]string{got.Text, got.HTML}; bodies[i] != want || bodies[1-i] != "" {
 			t.Errorf("got %q, want %q", bodies, want)
@@ -93,13 +93,13 @@ func TestAMailThatCannotBeMadeNeverReachesTheServer(t *testing.T) {
 		"", "ada", "ada@example.com, other@example.com", "ada@example.com\r\nBcc: other@example.com",
 		"ada@example.com> NOTIFY=NEVER", `"a> b"@example.com`, strings.Repeat("a", 250) + "@example.com",
 	} {
-		conformance.Expect(t, conformance.Permanent, sink, withFields(map[string]string{"email": address}))
+		transporttest.Expect(t, transporttest.Permanent, sink, withFields(map[string]string{"email": address}))
 	}
 	for _, payload := range []string{"", "ada@example.com", `{"email": "ada@example.com"} {}`, "\xff"} {
-		conformance.Expect(t, conformance.Permanent, sink, waybill.Message{Payload: []byte(payload)})
+		transporttest.Expect(t, transporttest.Permanent, sink, waybill.Message{Payload: []byte(payload)})
 	}
 	// The template may be what is wrong, so this one is retried.
-	if got := conformance.Expect(t, conformance.Failed, sink, withFields(map[string]string{"mail": "x"})); !strings.Contains(got, `key "email"`) {
+	if got := transporttest.Expect(t, transporttest.Failed, sink, withFields(map[string]string{"mail": "x"})); !strings.Contains(got, `key "email"`) {
 		t.Errorf("got %q", got)
 	}
 	if ever, _ := server.Connections(); ever != 0 {
@@ -109,9 +109,9 @@ func TestAMailThatCannotBeMadeNeverReachesTheServer(t *testing.T) {
 
 func TestAnAddressOutsideASCIINeedsTheServersSupport(t *testing.T) {
 	t.Parallel()
-	for supported, want := range map[bool]conformance.Outcome{true: conformance.Acknowledged, false: conformance.Permanent} {
+	for supported, want := range map[bool]transporttest.Outcome{true: transporttest.Acknowledged, false: transporttest.Permanent} {
 		server := smtptest.Start(t, smtptest.Options{UTF8: supported})
-		conformance.Expect(t, want, newSink(t, addressOf(server), welcome), withFields(map[string]string{"email": "zoë@example.com"}))
+		transporttest.Expect(t, want, newSink(t, addressOf(server), welcome), withFields(map[string]string{"email": "zoë@example.com"}))
 	}
 }
 

@@ -11,8 +11,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/waybill/waybill"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/jsonlines"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -56,9 +57,9 @@ func (d *disk) wholeLines() (messages []waybill.Message) {
 }
 
 func TestSinkConforms(t *testing.T) {
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		d := &disk{free: math.MaxInt}
-		return conformance.Destination{
+		return waybilltest.Destination{
 			Sink:    jsonlines.NewSink(d),
 			Topic:   "order paid\n",
 			Arrived: d.wholeLines,
@@ -73,18 +74,18 @@ func TestSinkConforms(t *testing.T) {
 }
 
 func TestOnlyWholeLinesAreAcknowledgedAndATornOneSpoilsNoOther(t *testing.T) {
-	messages, d := conformance.Numbered("a", 0, 3), &disk{free: math.MaxInt}
+	messages, d := transporttest.Numbered("a", 0, 3), &disk{free: math.MaxInt}
 	sink := jsonlines.NewSink(d)
-	conformance.Expect(t, conformance.Acknowledged, sink, messages[0])
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages[0])
 
 	d.free = len(d.written) + 10
-	errs := conformance.Send(t.Context(), t, sink, messages[1:]...)
-	if errs[0] != nil || conformance.OutcomeOf(errs[1]) != conformance.Unavailable {
+	errs := transporttest.Send(t.Context(), t, sink, messages[1:]...)
+	if errs[0] != nil || transporttest.OutcomeOf(errs[1]) != transporttest.Unavailable {
 		t.Fatalf("with room for one line, got %v", errs)
 	}
 	d.free = math.MaxInt
-	conformance.Expect(t, conformance.Acknowledged, sink, messages[2])
-	conformance.ExpectSame(t, d.wholeLines(), messages)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages[2])
+	transporttest.ExpectSame(t, d.wholeLines(), messages)
 }
 
 func TestOutputHoldsNoTerminalControls(t *testing.T) {
@@ -93,13 +94,13 @@ func TestOutputHoldsNoTerminalControls(t *testing.T) {
 		ID: controls, Topic: controls, Payload: []byte("<é>" + controls), Headers: map[string]string{controls: controls},
 	}
 	d := &disk{free: math.MaxInt}
-	conformance.Expect(t, conformance.Acknowledged, jsonlines.NewSink(d), msg)
+	transporttest.Expect(t, transporttest.Acknowledged, jsonlines.NewSink(d), msg)
 	if text := string(d.written); strings.ContainsAny(text, controls) || !strings.Contains(text, "<é>") {
 		t.Errorf("wrote %q", text)
 	}
-	conformance.ExpectSame(t, d.wholeLines(), []waybill.Message{msg})
+	transporttest.ExpectSame(t, d.wholeLines(), []waybill.Message{msg})
 }
 
 func TestPanickingWriterIsAnOutage(t *testing.T) {
-	conformance.Expect(t, conformance.Unavailable, jsonlines.NewSink((*disk)(nil)), waybill.Message{Topic: "a"})
+	transporttest.Expect(t, transporttest.Unavailable, jsonlines.NewSink((*disk)(nil)), waybill.Message{Topic: "a"})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/kafkatest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 )
 
 // kcat runs a client that shares no code with the sink, the source or kfake.
@@ -38,7 +38,7 @@ func TestKcatReadsWhatTheSinkWrote(t *testing.T) {
 	cluster := kafkatest.Open(t)
 	topic := cluster.NewTopic(1)
 	payload := `{"note": "` + strings.Repeat("é", 500) + `"}`
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster),
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster),
 		waybill.Message{
 			ID: "1", Topic: "order.paid", MappedTopic: topic, Key: "clé", ContentType: "application/json",
 			Payload: []byte(payload), Headers: map[string]string{"tenant": "acme"},
@@ -65,13 +65,13 @@ func TestSinkAndKcatAgreeOnPartitionsAndTheSourceReadsBoth(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Open(t)
 	topic := cluster.NewTopic(7)
-	ours := conformance.Numbered(topic, 0, 200)
+	ours := transporttest.Numbered(topic, 0, 200)
 	var lines strings.Builder
 	for i := range ours {
 		ours[i].Key += strings.Repeat("é", i%5)
 		fmt.Fprintf(&lines, "%s\tforeign\n", ours[i].Key)
 	}
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster), ours...)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster), ours...)
 	kcat(t, cluster, lines.String(), "-P", "-t", topic, "-K", "\t", "-H", "tenant=acme", "-X", "partitioner=murmur2_random")
 
 	partitions := map[string][]int32{}
@@ -84,7 +84,7 @@ func TestSinkAndKcatAgreeOnPartitionsAndTheSourceReadsBoth(t *testing.T) {
 		}
 	}
 
-	foreign := slices.DeleteFunc(conformance.Take(t, newSource(cluster, topic), 400), func(msg waybill.Message) bool {
+	foreign := slices.DeleteFunc(transporttest.Take(t, newSource(cluster, topic), 400), func(msg waybill.Message) bool {
 		return string(msg.Payload) != "foreign" || !strings.HasPrefix(msg.ID, topic+":") ||
 			msg.Headers["tenant"] != "acme" || partitions[msg.Key] == nil
 	})

@@ -16,7 +16,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv/kafkatest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 )
 
 // loopbackTLS borrows the certificate of Go's test server.
@@ -44,13 +44,13 @@ func TestSASLOverTLS(t *testing.T) {
 			t.Parallel()
 			cluster := kafkatest.Start(t, 1,
 				kfake.TLS(serverTLS), kfake.EnableSASL(), kfake.Superuser(name, "app", "right-secret"), kfake.SeedTopics(1, "orders"))
-			messages := conformance.Numbered("orders", 0, 3)
+			messages := transporttest.Numbered("orders", 0, 3)
 			for cause, options := range map[string][]kgo.Opt{
 				"SASL":        {kgo.DialTLSConfig(clientTLS), kgo.SASL(login("wrong-secret"))},
 				"certificate": {kgo.DialTLSConfig(&tls.Config{RootCAs: x509.NewCertPool()}), kgo.SASL(login("right-secret"))},
 			} {
 				for _, text := range []string{
-					conformance.Expect(t, conformance.Unavailable, newSink(t, cluster, options...), messages...),
+					transporttest.Expect(t, transporttest.Unavailable, newSink(t, cluster, options...), messages...),
 					fmt.Sprint(newSource(cluster, "orders", options...).Receive(t.Context(), waybill.HandlerFunc(nil))),
 				} {
 					if expectText(t, text, cause); strings.Contains(text, "-secret") {
@@ -59,8 +59,8 @@ func TestSASLOverTLS(t *testing.T) {
 				}
 			}
 			options := []kgo.Opt{kgo.DialTLSConfig(clientTLS), kgo.SASL(login("right-secret"))}
-			conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster, options...), messages...)
-			conformance.ExpectSame(t, conformance.Take(t, newSource(cluster, "orders", options...), 3), messages)
+			transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster, options...), messages...)
+			transporttest.ExpectSame(t, transporttest.Take(t, newSource(cluster, "orders", options...), 3), messages)
 		})
 	}
 }

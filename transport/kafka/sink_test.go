@@ -20,16 +20,17 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/kafkatest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/kafka"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func TestSinkConforms(t *testing.T) {
 	t.Parallel()
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		cluster := kafkatest.Open(t)
 		topic, link := cluster.NewTopic(4), cluster.NewLink()
-		return conformance.Destination{
+		return waybilltest.Destination{
 			Sink:    newSink(t, cluster, link.Dialer()),
 			Topic:   topic,
 			Arrived: func() []waybill.Message { return stored(cluster, topic) },
@@ -66,7 +67,7 @@ func TestKeysGoToThePartitionsThatJavaChooses(t *testing.T) {
 		want[vector.Key] = vector.Partition
 		messages = append(messages, waybill.Message{ID: vector.Key, Topic: topic, Key: vector.Key})
 	}
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster), messages...)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster), messages...)
 	records := cluster.Records(topic)
 	for _, record := range records {
 		if record.Partition != want[string(record.Key)] {
@@ -83,7 +84,7 @@ func TestMessagesWithoutKeysAreSpreadAndAreNoTombstones(t *testing.T) {
 	cluster := kafkatest.Open(t)
 	topic, partitions := cluster.NewTopic(12), map[int32]bool{}
 	empty := waybill.Message{ID: "1", Topic: topic, Headers: map[string]string{"Filler": strings.Repeat("x", 4000)}}
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster), slices.Repeat([]waybill.Message{empty}, 300)...)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster), slices.Repeat([]waybill.Message{empty}, 300)...)
 	for _, record := range cluster.Records(topic) {
 		if partitions[record.Partition] = true; record.Key != nil || record.Value == nil {
 			t.Fatalf("got the key %#v and the value %#v, want no key and an empty value", record.Key, record.Value)
@@ -98,7 +99,7 @@ func TestRecordsThatTheBrokerRejectsAreDeadAlone(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Open(t)
 	topic := cluster.NewTopic(1, "max.message.bytes=4096")
-	sink, messages := newSink(t, cluster), conformance.Numbered(topic, 1000, 1400)
+	sink, messages := newSink(t, cluster), transporttest.Numbered(topic, 1000, 1400)
 	var good []waybill.Message
 	for i := range messages {
 		if i%37 != 0 {
@@ -112,13 +113,13 @@ func TestRecordsThatTheBrokerRejectsAreDeadAlone(t *testing.T) {
 	var senders sync.WaitGroup
 	for share := range slices.Chunk(messages, 100) {
 		senders.Go(func() {
-			for i, err := range conformance.Send(t.Context(), t, sink, share...) {
-				want := conformance.Acknowledged
+			for i, err := range transporttest.Send(t.Context(), t, sink, share...) {
+				want := transporttest.Acknowledged
 				if len(share[i].Payload) > 4096 {
-					want = conformance.Permanent
+					want = transporttest.Permanent
 					expectText(t, fmt.Sprint(err), "max.message.bytes")
 				}
-				if got := conformance.OutcomeOf(err); got != want {
+				if got := transporttest.OutcomeOf(err); got != want {
 					t.Errorf("message %s: %s (%v), want %s", share[i].ID, got, err, want)
 				}
 			}
@@ -127,14 +128,14 @@ func TestRecordsThatTheBrokerRejectsAreDeadAlone(t *testing.T) {
 	senders.Wait()
 	arrived := stored(cluster, topic)
 	slices.SortFunc(arrived, func(a, b waybill.Message) int { return strings.Compare(a.ID, b.ID) })
-	conformance.ExpectSame(t, arrived, good)
+	transporttest.ExpectSame(t, arrived, good)
 }
 
 func TestBadTopicsAreDead(t *testing.T) {
 	t.Parallel()
 	sink := newSink(t, kafkatest.Open(t), kgo.DefaultProduceTopic("fallback"))
 	for _, topic := range []string{"", ".", "..", "a b", "a/b", "é", "a\n", strings.Repeat("a", 250)} {
-		text := conformance.Expect(t, conformance.Permanent, sink, waybill.Message{ID: "1", Topic: topic})
+		text := transporttest.Expect(t, transporttest.Permanent, sink, waybill.Message{ID: "1", Topic: topic})
 		expectText(t, text, "cannot be a Kafka topic")
 	}
 }
@@ -144,37 +145,37 @@ func TestMissingTopicHoldsBackOnlyItsOwnMessages(t *testing.T) {
 	cluster := kafkatest.Start(t, 1)
 	sink := newSink(t, cluster)
 	missing := waybill.Message{ID: "1", Topic: "late"}
-	errs := conformance.Send(t.Context(), t, sink, missing, waybill.Message{ID: "2", Topic: cluster.NewTopic(1)})
-	if conformance.OutcomeOf(errs[0]) != conformance.Unavailable || errs[1] != nil {
+	errs := transporttest.Send(t.Context(), t, sink, missing, waybill.Message{ID: "2", Topic: cluster.NewTopic(1)})
+	if transporttest.OutcomeOf(errs[0]) != transporttest.Unavailable || errs[1] != nil {
 		t.Fatalf("got %v, want one unavailable and one acknowledged", errs)
 	}
 	expectText(t, errs[0].Error(), `no Kafka topic "late"`)
 	if err := cluster.Fake.CreateTopic("late", 1, nil); err != nil {
 		t.Fatal(err)
 	}
-	testenv.Eventually(t, "the topic is found", func() bool { return conformance.Send(t.Context(), t, sink, missing)[0] == nil })
+	testenv.Eventually(t, "the topic is found", func() bool { return transporttest.Send(t.Context(), t, sink, missing)[0] == nil })
 }
 
 func TestBrokerErrorsAreClassified(t *testing.T) {
 	t.Parallel()
-	for refusal, want := range map[*kerr.Error]conformance.Outcome{
-		kerr.InvalidRecord:            conformance.Permanent,
-		kerr.RecordListTooLarge:       conformance.Permanent,
-		kerr.InvalidTopicException:    conformance.Permanent,
-		kerr.InvalidTimestamp:         conformance.Unavailable,
-		kerr.TopicAuthorizationFailed: conformance.Unavailable,
-		kerr.NotEnoughReplicas:        conformance.Unavailable,
-		kerr.UnknownServerError:       conformance.Unavailable,
+	for refusal, want := range map[*kerr.Error]transporttest.Outcome{
+		kerr.InvalidRecord:            transporttest.Permanent,
+		kerr.RecordListTooLarge:       transporttest.Permanent,
+		kerr.InvalidTopicException:    transporttest.Permanent,
+		kerr.InvalidTimestamp:         transporttest.Unavailable,
+		kerr.TopicAuthorizationFailed: transporttest.Unavailable,
+		kerr.NotEnoughReplicas:        transporttest.Unavailable,
+		kerr.UnknownServerError:       transporttest.Unavailable,
 	} {
 		t.Run(refusal.Message, func(t *testing.T) {
 			t.Parallel()
 			cluster := kafkatest.Start(t, 1)
-			sink, messages := newSink(t, cluster), conformance.Numbered(cluster.NewTopic(1), 0, 3)
+			sink, messages := newSink(t, cluster), transporttest.Numbered(cluster.NewTopic(1), 0, 3)
 			fault := cluster.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: refusal, Count: -1})
-			expectText(t, conformance.Expect(t, want, sink, messages...), refusal.Message)
+			expectText(t, transporttest.Expect(t, want, sink, messages...), refusal.Message)
 			fault.Remove()
-			conformance.Expect(t, conformance.Acknowledged, sink, messages...)
-			conformance.ExpectSame(t, stored(cluster, messages[0].Topic), messages)
+			transporttest.Expect(t, transporttest.Acknowledged, sink, messages...)
+			transporttest.ExpectSame(t, stored(cluster, messages[0].Topic), messages)
 		})
 	}
 }
@@ -192,10 +193,10 @@ func TestOneUnreachableBrokerHoldsBackOnlyItsPartitions(t *testing.T) {
 		}
 		messages = append(messages, waybill.Message{ID: strconv.Itoa(int(node)), Topic: topic})
 	}
-	conformance.Expect(t, conformance.Acknowledged, sink, messages...)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages...)
 	link[cluster.Brokers[1]].Refuse()
-	errs := conformance.Send(t.Context(), t, sink, messages...)
-	if errs[0] != nil || conformance.OutcomeOf(errs[1]) != conformance.Unavailable {
+	errs := transporttest.Send(t.Context(), t, sink, messages...)
+	if errs[0] != nil || transporttest.OutcomeOf(errs[1]) != transporttest.Unavailable {
 		t.Fatalf("got %v, want one acknowledged and one unavailable", errs)
 	}
 }
@@ -203,9 +204,9 @@ func TestOneUnreachableBrokerHoldsBackOnlyItsPartitions(t *testing.T) {
 func TestSendEndsWithItsContextWhileTheBrokerHoldsTheRequest(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Start(t, 1)
-	link, messages := cluster.NewLink(), conformance.Numbered(cluster.NewTopic(1), 0, 3)
+	link, messages := cluster.NewLink(), transporttest.Numbered(cluster.NewTopic(1), 0, 3)
 	sink := newSink(t, cluster, link.Dialer())
-	conformance.Expect(t, conformance.Acknowledged, sink, messages[0])
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages[0])
 
 	proxy := link[cluster.Brokers[0]]
 	proxy.Freeze()
@@ -214,16 +215,16 @@ func TestSendEndsWithItsContextWhileTheBrokerHoldsTheRequest(t *testing.T) {
 	go func() { returned <- sink.Send(ctx, messages[1:2]) }()
 	testenv.Eventually(t, "the request is on its way", proxy.Stalled)
 	cancel()
-	if err := (<-returned)[0].Err(); conformance.OutcomeOf(err) != conformance.Unavailable {
+	if err := (<-returned)[0].Err(); transporttest.OutcomeOf(err) != transporttest.Unavailable {
 		t.Fatalf("got %v, want an outage", err)
 	}
 
 	// The abandoned record may yet be written. The next must not pass for its retry.
 	proxy.Cut()
 	proxy.Resume()
-	testenv.Eventually(t, "the sink recovers", func() bool { return conformance.Send(t.Context(), t, sink, messages[2])[0] == nil })
+	testenv.Eventually(t, "the sink recovers", func() bool { return transporttest.Send(t.Context(), t, sink, messages[2])[0] == nil })
 	arrived := stored(cluster, messages[0].Topic)
-	conformance.ExpectSame(t, arrived[len(arrived)-1:], messages[2:])
+	transporttest.ExpectSame(t, arrived[len(arrived)-1:], messages[2:])
 }
 
 func TestOptionsThatBreakAPromiseAreRefused(t *testing.T) {

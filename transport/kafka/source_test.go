@@ -16,8 +16,9 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/kafkatest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/kafka"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 var errRefused = errors.New("the receiver refused")
@@ -25,7 +26,7 @@ var errRefused = errors.New("the receiver refused")
 // peek returns the first batch without accepting it.
 func peek(t *testing.T, source waybill.Source) (first []waybill.Message) {
 	t.Helper()
-	err := source.Receive(t.Context(), conformance.BatchFunc(func(_ context.Context, batch []waybill.Message) (int, error) {
+	err := source.Receive(t.Context(), transporttest.BatchFunc(func(_ context.Context, batch []waybill.Message) (int, error) {
 		first = batch
 		return 0, errRefused
 	}))
@@ -37,11 +38,13 @@ func peek(t *testing.T, source waybill.Source) (first []waybill.Message) {
 
 func TestSourceConforms(t *testing.T) {
 	t.Parallel()
-	conformance.TestSource(t, func(t *testing.T) conformance.Queue {
+	waybilltest.TestSource(t, func(t *testing.T) waybilltest.Queue {
 		cluster := kafkatest.Open(t)
 		// The suite expects one order across keys, which only one partition gives.
 		topic := cluster.NewTopic(1)
-		return conformance.Queue{
+		return waybilltest.Queue{
+			RecognisesCloudEvents: true,
+
 			Sink:  newSink(t, cluster),
 			Topic: topic,
 			NewReader: func() (waybill.Source, func()) {
@@ -58,8 +61,8 @@ func TestMappedMessageKeepsItsTopic(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Open(t)
 	sent := []waybill.Message{{ID: "1", Topic: "order paid", MappedTopic: cluster.NewTopic(1)}}
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster), sent...)
-	conformance.ExpectSame(t, conformance.Take(t, newSource(cluster, sent[0].MappedTopic), 1), sent)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster), sent...)
+	transporttest.ExpectSame(t, transporttest.Take(t, newSource(cluster, sent[0].MappedTopic), 1), sent)
 }
 
 func TestForeignRecordsKeepTheirIDsAndANewTopicRepeatsNone(t *testing.T) {
@@ -75,8 +78,8 @@ func TestForeignRecordsKeepTheirIDsAndANewTopicRepeatsNone(t *testing.T) {
 				t.Fatal(err)
 			}
 			source := must(kafka.NewSource(fmt.Sprint("group", life), []string{topic}, cluster.Seeds()))
-			first, again := peek(t, source), conformance.Take(t, source, 2)
-			conformance.ExpectSame(t, again[:len(first)], first)
+			first, again := peek(t, source), transporttest.Take(t, source, 2)
+			transporttest.ExpectSame(t, again[:len(first)], first)
 			for _, msg := range again {
 				if err := msg.Validate(); err != nil || msg.ID == "" || seen[msg.ID] || msg.Topic != topic {
 					t.Fatalf("got the id %q and the topic %q after %v (%v)", msg.ID, msg.Topic, seen, err)
@@ -104,17 +107,17 @@ func TestAbortedTransactionsAreNotRead(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	expectText(t, string(conformance.Take(t, newSource(cluster, topic), 1)[0].Payload), "committed: true")
+	expectText(t, string(transporttest.Take(t, newSource(cluster, topic), 1)[0].Payload), "committed: true")
 }
 
 func TestNothingIsCommittedWhileTheReceiverWaits(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Start(t, 1)
 	topic := cluster.NewTopic(1)
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster), conformance.Numbered(topic, 0, 5)...)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster), transporttest.Numbered(topic, 0, 5)...)
 	busy, proceed := make(chan struct{}, 5), make(chan struct{})
 	source := newSource(cluster, topic, kgo.HeartbeatInterval(20*time.Millisecond))
-	conformance.Start(t, source, conformance.BatchFunc(func(_ context.Context, batch []waybill.Message) (int, error) {
+	transporttest.Start(t, source, transporttest.BatchFunc(func(_ context.Context, batch []waybill.Message) (int, error) {
 		busy <- struct{}{}
 		<-proceed
 		return len(batch), nil
@@ -134,13 +137,13 @@ func TestFailedCommitIsReportedAndTheRecordsComeAgain(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Start(t, 1)
 	topic := cluster.NewTopic(1)
-	messages := conformance.Numbered(topic, 0, 3)
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster), messages...)
+	messages := transporttest.Numbered(topic, 0, 3)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster), messages...)
 	cluster.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.GroupAuthorizationFailed})
 	source := newSource(cluster, topic)
 	err := source.Receive(t.Context(), waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil }))
 	expectText(t, fmt.Sprint(err), "GROUP_AUTHORIZATION_FAILED")
-	conformance.ExpectSame(t, conformance.Take(t, source, 3), messages)
+	transporttest.ExpectSame(t, transporttest.Take(t, source, 3), messages)
 }
 
 func TestSourceSaysWhyItCannotRead(t *testing.T) {
@@ -149,7 +152,7 @@ func TestSourceSaysWhyItCannotRead(t *testing.T) {
 	topic := cluster.NewTopic(1)
 	failure := func(topic string) string {
 		err := newSource(cluster, topic).Receive(t.Context(), waybill.HandlerFunc(nil))
-		if conformance.OutcomeOf(err) != conformance.Unavailable {
+		if transporttest.OutcomeOf(err) != transporttest.Unavailable {
 			t.Errorf("Receive returned %v, want an outage", err)
 		}
 		return fmt.Sprint(err)
@@ -168,11 +171,11 @@ func TestSourceStopsWhileTheBrokerIsFrozen(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Start(t, 1)
 	topic, link := cluster.NewTopic(1), cluster.NewLink()
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, cluster), conformance.Numbered(topic, 0, 1)...)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, cluster), transporttest.Numbered(topic, 0, 1)...)
 	frozen := make(chan struct{})
 	// Only the source's own limit can end the commit and the leaving.
 	source := newSource(cluster, topic, link.Dialer(), kgo.RequestTimeoutOverhead(15*time.Minute))
-	stop := conformance.Start(t, source, waybill.HandlerFunc(func(context.Context, waybill.Message) error {
+	stop := transporttest.Start(t, source, waybill.HandlerFunc(func(context.Context, waybill.Message) error {
 		link.Each((*testenv.Proxy).Freeze)
 		close(frozen)
 		return nil

@@ -14,9 +14,10 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv/natstest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/internal/wire"
-	"github.com/waybill/waybill/transport/internal/conformance"
 	"github.com/waybill/waybill/transport/natsjs"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func stored(t *testing.T, stream jetstream.Stream) []waybill.Message {
@@ -39,10 +40,10 @@ func expectText(t *testing.T, got, want string) {
 
 func TestSinkConforms(t *testing.T) {
 	url := natstest.URL(t)
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		stream, prefix := natstest.NewStream(t, natstest.Connect(t, url))
 		js, link := connectThroughLink(t, url)
-		return conformance.Destination{
+		return waybilltest.Destination{
 			Sink:    natsjs.NewSink(js),
 			Topic:   prefix + "event",
 			Arrived: func() []waybill.Message { return stored(t, stream) },
@@ -60,18 +61,18 @@ func TestSinkConforms(t *testing.T) {
 func TestBadTopicsAreDeadAndKeepTheConnection(t *testing.T) {
 	js := natstest.Connect(t, natstest.URL(t), nats.CustomInboxPrefix("replies"))
 	stream, prefix := natstest.NewStream(t, js)
-	sink, good := natsjs.NewSink(js), conformance.Numbered(prefix+"événement", 0, 2)
-	conformance.Expect(t, conformance.Acknowledged, sink, good[0])
+	sink, good := natsjs.NewSink(js), transporttest.Numbered(prefix+"événement", 0, 2)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, good[0])
 	for _, topic := range []string{
 		"", prefix, "." + prefix + "a", prefix + ".a", prefix + "a b", prefix + "a\tb", prefix + "a\r\nPING", prefix + "*",
 		prefix + ">", prefix + strings.Repeat("a", 5000), "$JS.API.STREAM.PURGE." + stream.CachedInfo().Config.Name,
 		"$SYS.REQ.SERVER.PING", "$KV.bucket.key", "_INBOX.a", "replies.a",
 	} {
-		text := conformance.Expect(t, conformance.Permanent, sink, waybill.Message{ID: topic, Topic: topic})
+		text := transporttest.Expect(t, transporttest.Permanent, sink, waybill.Message{ID: topic, Topic: topic})
 		expectText(t, text, "cannot be a NATS subject")
 	}
-	conformance.Expect(t, conformance.Acknowledged, sink, good[1])
-	conformance.ExpectSame(t, stored(t, stream), good)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, good[1])
+	transporttest.ExpectSame(t, stored(t, stream), good)
 	if reconnects := js.Conn().Stats().Reconnects; reconnects != 0 {
 		t.Errorf("the connection dropped %d times", reconnects)
 	}
@@ -91,17 +92,17 @@ func TestEachMessageOfABatchGetsItsOwnResult(t *testing.T) {
 
 	cases := []struct {
 		msg  waybill.Message
-		want conformance.Outcome
+		want transporttest.Outcome
 		says string
 	}{
-		{waybill.Message{Topic: silent}, conformance.Failed, "no acknowledgement"},
-		{waybill.Message{Topic: small + "a"}, conformance.Acknowledged, ""},
-		{waybill.Message{Topic: small + "a", ID: "big", Payload: make([]byte, 201)}, conformance.Permanent, "size exceeds"},
-		{waybill.Message{Topic: "missing." + small + "a"}, conformance.Unavailable, "create one"},
-		{waybill.Message{Topic: full + "a"}, conformance.Acknowledged, ""},
-		{waybill.Message{Topic: full + "a", ID: "second"}, conformance.Unavailable, "maximum messages"},
-		{waybill.Message{Topic: sealed + "a"}, conformance.Unavailable, "sealed"},
-		{waybill.Message{Topic: impostor}, conformance.Failed, "other than a stream"},
+		{waybill.Message{Topic: silent}, transporttest.Failed, "no acknowledgement"},
+		{waybill.Message{Topic: small + "a"}, transporttest.Acknowledged, ""},
+		{waybill.Message{Topic: small + "a", ID: "big", Payload: make([]byte, 201)}, transporttest.Permanent, "size exceeds"},
+		{waybill.Message{Topic: "missing." + small + "a"}, transporttest.Unavailable, "create one"},
+		{waybill.Message{Topic: full + "a"}, transporttest.Acknowledged, ""},
+		{waybill.Message{Topic: full + "a", ID: "second"}, transporttest.Unavailable, "maximum messages"},
+		{waybill.Message{Topic: sealed + "a"}, transporttest.Unavailable, "sealed"},
+		{waybill.Message{Topic: impostor}, transporttest.Failed, "other than a stream"},
 	}
 	var batch []waybill.Message
 	for _, c := range cases {
@@ -110,14 +111,14 @@ func TestEachMessageOfABatchGetsItsOwnResult(t *testing.T) {
 	subscriptions := js.Conn().NumSubscriptions()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
-	for i, err := range conformance.Send(ctx, t, natsjs.NewSink(js), batch...) {
-		if got := conformance.OutcomeOf(err); got != cases[i].want {
+	for i, err := range transporttest.Send(ctx, t, natsjs.NewSink(js), batch...) {
+		if got := transporttest.OutcomeOf(err); got != cases[i].want {
 			t.Errorf("message %d: %s (%v), want %s", i, got, err, cases[i].want)
 		} else if err != nil {
 			expectText(t, err.Error(), cases[i].says)
 		}
 	}
-	conformance.Eventually(t, "the unanswered publish leaves nothing behind", func() bool {
+	transporttest.Eventually(t, "the unanswered publish leaves nothing behind", func() bool {
 		return js.Conn().NumSubscriptions() == subscriptions && js.PublishAsyncPending() == 0
 	})
 }
@@ -132,16 +133,16 @@ func TestDeniedSubjectIsUnavailable(t *testing.T) {
 	_, prefix := natstest.NewStream(t, js)
 	sink := natsjs.NewSink(js)
 	for range 2 {
-		text := conformance.Expect(t, conformance.Unavailable, sink, waybill.Message{Topic: prefix + "denied"})
+		text := transporttest.Expect(t, transporttest.Unavailable, sink, waybill.Message{Topic: prefix + "denied"})
 		expectText(t, text, "permission")
-		conformance.Expect(t, conformance.Acknowledged, sink, waybill.Message{Topic: prefix + "allowed"})
+		transporttest.Expect(t, transporttest.Acknowledged, sink, waybill.Message{Topic: prefix + "allowed"})
 	}
 }
 
 func TestClosedConnectionSaysItWillNotReturn(t *testing.T) {
 	js := natstest.Connect(t, natstest.URL(t))
 	js.Conn().Close()
-	text := conformance.Expect(t, conformance.Unavailable, natsjs.NewSink(js), waybill.Message{Topic: "a"})
+	text := transporttest.Expect(t, transporttest.Unavailable, natsjs.NewSink(js), waybill.Message{Topic: "a"})
 	expectText(t, text, "MaxReconnects")
 }
 
@@ -149,23 +150,23 @@ func TestRestartInMidStreamLosesAndRepeatsNothing(t *testing.T) {
 	broker := natstest.Start(t)
 	js := natstest.Connect(t, broker.URL())
 	stream, prefix := natstest.NewStream(t, js)
-	sink, messages := natsjs.NewSink(js), conformance.Numbered(prefix+"a", 0, 10_000)
+	sink, messages := natsjs.NewSink(js), transporttest.Numbered(prefix+"a", 0, 10_000)
 
-	conformance.Expect(t, conformance.Acknowledged, sink, messages[:1000]...)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages[:1000]...)
 	interrupted := make(chan []error)
-	go func() { interrupted <- conformance.Send(t.Context(), t, sink, messages[1000:]...) }()
+	go func() { interrupted <- transporttest.Send(t.Context(), t, sink, messages[1000:]...) }()
 	broker.Stop()
 	var owed []waybill.Message
 	for i, err := range <-interrupted {
-		if conformance.OutcomeOf(err) == conformance.Permanent || errors.Is(err, context.DeadlineExceeded) {
+		if transporttest.OutcomeOf(err) == transporttest.Permanent || errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("an outage was reported as %v", err)
 		} else if err != nil {
 			owed = append(owed, messages[1000+i])
 		}
 	}
 	broker.Restart()
-	conformance.Eventually(t, "the rest is acknowledged", func() bool {
-		return !slices.ContainsFunc(conformance.Send(t.Context(), t, sink, owed...), func(err error) bool { return err != nil })
+	transporttest.Eventually(t, "the rest is acknowledged", func() bool {
+		return !slices.ContainsFunc(transporttest.Send(t.Context(), t, sink, owed...), func(err error) bool { return err != nil })
 	})
 	if count := must(stream.Info(t.Context())).State.Msgs; count != uint64(len(messages)) {
 		t.Errorf("the stream holds %d messages, want %d", count, len(messages))

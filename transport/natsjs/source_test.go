@@ -13,8 +13,9 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv/natstest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/natsjs"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 const shortAckWait = time.Second
@@ -47,8 +48,8 @@ func (q *queue) sourceOnLink() (waybill.Source, *link) {
 func (q *queue) info() *jetstream.ConsumerInfo { return must(q.consumer.Info(q.t.Context())) }
 
 func (q *queue) publish(from, to int) []waybill.Message {
-	messages := conformance.Numbered(q.topic, from, to)
-	conformance.Expect(q.t, conformance.Acknowledged, natsjs.NewSink(q.js), messages...)
+	messages := transporttest.Numbered(q.topic, from, to)
+	transporttest.Expect(q.t, transporttest.Acknowledged, natsjs.NewSink(q.js), messages...)
 	return messages
 }
 
@@ -80,7 +81,7 @@ func follow(t *testing.T, source waybill.Source) (next func(count int) []waybill
 	}()
 	t.Cleanup(func() { <-stopped })
 	return func(count int) (messages []waybill.Message) {
-		conformance.Eventually(t, "the messages arrive", func() bool { return len(arrivals) >= count })
+		transporttest.Eventually(t, "the messages arrive", func() bool { return len(arrivals) >= count })
 		for range count {
 			messages = append(messages, <-arrivals)
 		}
@@ -91,9 +92,11 @@ func follow(t *testing.T, source waybill.Source) (next func(count int) []waybill
 func TestSourceConforms(t *testing.T) {
 	t.Parallel()
 	url := natstest.URL(t)
-	conformance.TestSource(t, func(t *testing.T) conformance.Queue {
+	waybilltest.TestSource(t, func(t *testing.T) waybilltest.Queue {
 		q := newQueue(t, url, jetstream.ConsumerConfig{AckWait: 2 * shortAckWait})
-		return conformance.Queue{
+		return waybilltest.Queue{
+			RecognisesCloudEvents: true,
+
 			Sink:  natsjs.NewSink(q.js),
 			Topic: q.topic,
 			NewReader: func() (waybill.Source, func()) {
@@ -113,7 +116,7 @@ func TestCleanStopSparesTheSuccessorTheWait(t *testing.T) {
 	q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{AckWait: time.Hour, MaxAckPending: -1})
 	messages := q.publish(0, 6000)
 	for share := range slices.Chunk(messages, 1500) {
-		conformance.ExpectSame(t, conformance.Take(t, q.source(), len(share)), share)
+		transporttest.ExpectSame(t, transporttest.Take(t, q.source(), len(share)), share)
 	}
 }
 
@@ -122,17 +125,17 @@ func TestDeliveriesLostInAReconnectStillComeFirst(t *testing.T) {
 	q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{AckWait: 3 * shortAckWait})
 	source, link := q.sourceOnLink()
 	next := follow(t, source)
-	conformance.ExpectSame(t, next(len(q.publish(0, 1))), conformance.Numbered(q.topic, 0, 1))
-	conformance.Eventually(t, "it is acknowledged", func() bool { return q.info().NumAckPending == 0 })
+	transporttest.ExpectSame(t, next(len(q.publish(0, 1))), transporttest.Numbered(q.topic, 0, 1))
+	transporttest.Eventually(t, "it is acknowledged", func() bool { return q.info().NumAckPending == 0 })
 
 	link.deaf.Store(true)
 	lost := q.publish(1, 20)
-	conformance.Eventually(t, "deliveries are lost", func() bool { return q.info().NumAckPending > 0 })
+	transporttest.Eventually(t, "deliveries are lost", func() bool { return q.info().NumAckPending > 0 })
 	link.setDown(true)
 	link.deaf.Store(false)
 	link.setDown(false)
 	want := slices.Concat(lost, q.publish(20, 40))
-	conformance.ExpectSame(t, next(len(want)), want)
+	transporttest.ExpectSame(t, next(len(want)), want)
 }
 
 func TestOrderSurvivesAServerRestart(t *testing.T) {
@@ -143,7 +146,7 @@ func TestOrderSurvivesAServerRestart(t *testing.T) {
 	next := follow(t, q.source())
 	before := next(1)
 	broker.Restart()
-	conformance.ExpectSame(t, append(before, next(len(messages)-1)...), messages)
+	transporttest.ExpectSame(t, append(before, next(len(messages)-1)...), messages)
 }
 
 func TestWaitingForAbandonedMessagesTakesInFewNewOnes(t *testing.T) {
@@ -151,7 +154,7 @@ func TestWaitingForAbandonedMessagesTakesInFewNewOnes(t *testing.T) {
 	q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{AckWait: shortAckWait, MaxAckPending: -1})
 	messages := q.publish(0, 8000)
 	q.abandon(10)
-	conformance.ExpectSame(t, conformance.Take(t, q.source(), 20), messages[:20])
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 20), messages[:20])
 	if delivered := q.info().Delivered.Stream; delivered > 4000 {
 		t.Errorf("the source read %d messages ahead", delivered)
 	}
@@ -164,7 +167,7 @@ func TestMessageThatNeverReturnsDoesNotWedgeTheSource(t *testing.T) {
 	if err := must(q.consumer.Next()).NakWithDelay(time.Hour); err != nil {
 		t.Fatal(err)
 	}
-	conformance.ExpectSame(t, conformance.Take(t, q.source(), 9), messages[1:])
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 9), messages[1:])
 }
 
 func TestForeignMessageThatLooksLikeAStatusDoesNotWedgeTheSource(t *testing.T) {
@@ -172,7 +175,7 @@ func TestForeignMessageThatLooksLikeAStatusDoesNotWedgeTheSource(t *testing.T) {
 	q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{AckWait: shortAckWait})
 	must(q.js.PublishMsg(t.Context(), &nats.Msg{Subject: q.topic, Header: nats.Header{"Status": {"shipped"}}}))
 	messages := q.publish(0, 10)
-	conformance.ExpectSame(t, conformance.Take(t, q.source(), 10), messages)
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 10), messages)
 }
 
 func TestBusyReceiverSpendsNoDeliveries(t *testing.T) {
@@ -180,11 +183,11 @@ func TestBusyReceiverSpendsNoDeliveries(t *testing.T) {
 	q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{AckWait: shortAckWait, MaxDeliver: 2})
 	messages := q.publish(0, 100)
 	outageOver := time.Now().Add(3 * shortAckWait)
-	conformance.Start(t, q.source(), waybill.HandlerFunc(func(context.Context, waybill.Message) error {
+	transporttest.Start(t, q.source(), waybill.HandlerFunc(func(context.Context, waybill.Message) error {
 		time.Sleep(time.Until(outageOver))
 		return nil
 	}))
-	conformance.Eventually(t, "all are acknowledged", func() bool { return q.info().AckFloor.Stream == 100 })
+	transporttest.Eventually(t, "all are acknowledged", func() bool { return q.info().AckFloor.Stream == 100 })
 	if deliveries := q.info().Delivered.Consumer; deliveries != uint64(len(messages)) {
 		t.Errorf("%d deliveries for %d messages", deliveries, len(messages))
 	}
@@ -194,18 +197,18 @@ func TestLargeMessagesComeInBoundedBatches(t *testing.T) {
 	t.Parallel()
 	broker := natstest.Start(t, func(o *server.Options) { o.MaxPayload = 16 << 20 })
 	q := newQueue(t, broker.URL(), jetstream.ConsumerConfig{})
-	messages, payload := conformance.Numbered(q.topic, 0, 60), make([]byte, 9<<20)
+	messages, payload := transporttest.Numbered(q.topic, 0, 60), make([]byte, 9<<20)
 	for i := range messages {
 		messages[i].Payload = payload[:1<<20]
 	}
 	messages[1].Payload = payload
-	conformance.Expect(t, conformance.Acknowledged, natsjs.NewSink(q.js), messages...)
+	transporttest.Expect(t, transporttest.Acknowledged, natsjs.NewSink(q.js), messages...)
 
-	conformance.ExpectSame(t, conformance.Take(t, q.source(), 3), messages[:3])
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 3), messages[:3])
 	if delivered := q.info().Delivered.Stream; delivered > 40 {
 		t.Errorf("the source read %d MiB ahead", delivered)
 	}
-	conformance.ExpectSame(t, conformance.Take(t, q.source(), 57), messages[3:])
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 57), messages[3:])
 }
 
 func TestConsumersOwnLimitsAreRespected(t *testing.T) {
@@ -214,7 +217,7 @@ func TestConsumersOwnLimitsAreRespected(t *testing.T) {
 		MaxAckPending: 1, MaxRequestBatch: 3, MaxRequestExpires: 100 * time.Millisecond, MaxRequestMaxBytes: 50,
 	})
 	messages := q.publish(0, 20)
-	conformance.ExpectSame(t, conformance.Take(t, q.source(), 20), messages)
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 20), messages)
 }
 
 func TestForeignMessagesGetStableDistinctIDs(t *testing.T) {
@@ -222,13 +225,13 @@ func TestForeignMessagesGetStableDistinctIDs(t *testing.T) {
 	q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{})
 	readAll := func(count int) []waybill.Message {
 		consumer := must(q.stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{}))
-		return conformance.Take(t, natsjs.NewSource(consumer), count)
+		return transporttest.Take(t, natsjs.NewSource(consumer), count)
 	}
 	must(q.js.Publish(t.Context(), q.topic, []byte("same")))
 	must(q.js.Publish(t.Context(), q.topic, []byte("same")))
 	must(q.js.Publish(t.Context(), q.topic, []byte("same"), jetstream.WithMsgID("theirs")))
 	first := readAll(3)
-	conformance.ExpectSame(t, readAll(3), first)
+	transporttest.ExpectSame(t, readAll(3), first)
 	if first[0].ID == first[1].ID || first[2].ID != "theirs" || first[0].Topic != q.topic {
 		t.Errorf("got %+v", first)
 	}
@@ -273,13 +276,13 @@ func TestLosingTheConsumerOrTheServerEndsReceive(t *testing.T) {
 			q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{})
 			q.publish(0, 1)
 			source, link := q.sourceOnLink()
-			ctx, cancel := context.WithTimeout(t.Context(), conformance.Patience)
+			ctx, cancel := context.WithTimeout(t.Context(), transporttest.Patience)
 			defer cancel()
 			err := source.Receive(ctx, waybill.HandlerFunc(func(context.Context, waybill.Message) error {
 				lose(q, link)
 				return nil
 			}))
-			if conformance.OutcomeOf(err) != conformance.Unavailable {
+			if transporttest.OutcomeOf(err) != transporttest.Unavailable {
 				t.Errorf("Receive returned %v", err)
 			}
 		})

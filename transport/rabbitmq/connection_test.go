@@ -14,7 +14,7 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/brokertest"
 	"github.com/waybill/waybill/internal/testenv/rabbittest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/rabbitmq"
 )
 
@@ -32,7 +32,7 @@ func TestBrokerCrashInMidStreamLosesAndReordersNothing(t *testing.T) {
 func TestAMemoryAlarmIsANamedOutage(t *testing.T) {
 	node := rabbittest.Shared(t)
 	q := newQueueAt(t, node.URL(), nil)
-	sink, messages := newSink(t, q.url, "", amqp.Config{}), conformance.Numbered(q.name, 0, 1)
+	sink, messages := newSink(t, q.url, "", amqp.Config{}), transporttest.Numbered(q.name, 0, 1)
 	func() {
 		node.SetMemoryAlarm(t, true)
 		defer node.SetMemoryAlarm(t, false)
@@ -40,10 +40,10 @@ func TestAMemoryAlarmIsANamedOutage(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 			defer cancel()
 			err := sink.Send(ctx, messages)[0].Err()
-			return conformance.OutcomeOf(err) == conformance.Unavailable && strings.Contains(err.Error(), "low on memory")
+			return transporttest.OutcomeOf(err) == transporttest.Unavailable && strings.Contains(err.Error(), "low on memory")
 		})
 	}()
-	conformance.Expect(t, conformance.Acknowledged, sink, messages...)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages...)
 }
 
 func TestTLSAndAuthentication(t *testing.T) {
@@ -69,13 +69,13 @@ func TestTLSAndAuthentication(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			q := newQueueAt(t, node.URL(), nil)
-			sink, messages := newSink(t, test.url, "", test.config), conformance.Numbered(q.name, 0, 3)
+			sink, messages := newSink(t, test.url, "", test.config), transporttest.Numbered(q.name, 0, 3)
 			if test.refusal != "" {
-				expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, messages...), test.refusal)
+				expectMention(t, transporttest.Expect(t, transporttest.Unavailable, sink, messages...), test.refusal)
 				return
 			}
-			conformance.Expect(t, conformance.Acknowledged, sink, messages...)
-			conformance.ExpectSame(t, conformance.Take(t, must(rabbitmq.NewSource(test.url, q.name, test.config)), 3), messages)
+			transporttest.Expect(t, transporttest.Acknowledged, sink, messages...)
+			transporttest.ExpectSame(t, transporttest.Take(t, must(rabbitmq.NewSource(test.url, q.name, test.config)), 3), messages)
 		})
 	}
 }
@@ -87,7 +87,7 @@ func TestAStuckDialerDoesNotOutlastTheContext(t *testing.T) {
 		<-t.Context().Done()
 		return nil, net.ErrClosed
 	}})
-	if err := sink.Send(ctx, conformance.Numbered("any", 0, 1))[0].Err(); conformance.OutcomeOf(err) != conformance.Unavailable {
+	if err := sink.Send(ctx, transporttest.Numbered("any", 0, 1))[0].Err(); transporttest.OutcomeOf(err) != transporttest.Unavailable {
 		t.Errorf("got %v, want an outage", err)
 	}
 }
@@ -95,7 +95,7 @@ func TestAStuckDialerDoesNotOutlastTheContext(t *testing.T) {
 func TestAClosedSinkSendsNothing(t *testing.T) {
 	sink := newSink(t, "amqp://"+testenv.FreeAddr(t), "", amqp.Config{})
 	sink.Close()
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, conformance.Numbered("any", 0, 1)...), "closed")
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, sink, transporttest.Numbered("any", 0, 1)...), "closed")
 }
 
 func TestBadSettingsAreRefusedWithoutThePassword(t *testing.T) {

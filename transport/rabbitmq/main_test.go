@@ -11,7 +11,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv/rabbittest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/rabbitmq"
 )
 
@@ -75,7 +75,7 @@ func (q queue) drain(t *testing.T) []waybill.Message {
 	if count == 0 {
 		return nil
 	}
-	return conformance.Take(t, q.source(), count)
+	return transporttest.Take(t, q.source(), count)
 }
 
 func newSink(tb testing.TB, url, exchange string, config amqp.Config) *rabbitmq.Sink {

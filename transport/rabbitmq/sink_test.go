@@ -13,15 +13,16 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/rabbittest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func TestSinkConforms(t *testing.T) {
 	t.Parallel()
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		q := newQueue(t, nil)
 		proxy, url := testenv.ProxyURL(t, q.url)
-		return conformance.Destination{
+		return waybilltest.Destination{
 			Sink:    newSink(t, url, "", amqp.Config{}),
 			Topic:   q.name,
 			Arrived: func() []waybill.Message { return q.drain(t) },
@@ -39,10 +40,10 @@ func TestSinkConforms(t *testing.T) {
 }
 
 // expectOutcomes sends the messages together, and returns those that were acknowledged.
-func expectOutcomes(t *testing.T, sink waybill.Sink, messages []waybill.Message, want func(i int) conformance.Outcome) (acknowledged []waybill.Message) {
+func expectOutcomes(t *testing.T, sink waybill.Sink, messages []waybill.Message, want func(i int) transporttest.Outcome) (acknowledged []waybill.Message) {
 	t.Helper()
-	for i, err := range conformance.Send(t.Context(), t, sink, messages...) {
-		if got := conformance.OutcomeOf(err); got != want(i) {
+	for i, err := range transporttest.Send(t.Context(), t, sink, messages...) {
+		if got := transporttest.OutcomeOf(err); got != want(i) {
 			t.Fatalf("message %d: %s (%v), want %s", i, got, err, want(i))
 		}
 		if err == nil {
@@ -52,33 +53,35 @@ func expectOutcomes(t *testing.T, sink waybill.Sink, messages []waybill.Message,
 	return acknowledged
 }
 
-func everyOther(odd conformance.Outcome) func(int) conformance.Outcome {
-	return func(i int) conformance.Outcome { return [...]conformance.Outcome{conformance.Acknowledged, odd}[i%2] }
+func everyOther(odd transporttest.Outcome) func(int) transporttest.Outcome {
+	return func(i int) transporttest.Outcome {
+		return [...]transporttest.Outcome{transporttest.Acknowledged, odd}[i%2]
+	}
 }
 
 func TestUnroutableMessagesAreOwedUntilTheyAreBound(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, nil)
 	q.bind("amq.direct", q.name)
-	sink, messages := newSink(t, q.url, "amq.direct", amqp.Config{}), conformance.Numbered(q.name, 0, 1000)
+	sink, messages := newSink(t, q.url, "amq.direct", amqp.Config{}), transporttest.Numbered(q.name, 0, 1000)
 	var unbound []waybill.Message
 	for i := 1; i < len(messages); i += 2 {
 		// Even a shared id must not let a return be taken for its neighbour's.
 		messages[i].Topic, messages[i].ID = q.name+".late", messages[i-1].ID
 		unbound = append(unbound, messages[i])
 	}
-	bound := expectOutcomes(t, sink, messages, everyOther(conformance.Unavailable))
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, unbound[0]), `bind one to the exchange "amq.direct"`)
+	bound := expectOutcomes(t, sink, messages, everyOther(transporttest.Unavailable))
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, sink, unbound[0]), `bind one to the exchange "amq.direct"`)
 
 	q.bind("amq.direct", q.name+".late")
-	conformance.Expect(t, conformance.Acknowledged, sink, unbound...)
-	conformance.ExpectSame(t, q.drain(t), slices.Concat(bound, unbound))
+	transporttest.Expect(t, transporttest.Acknowledged, sink, unbound...)
+	transporttest.ExpectSame(t, q.drain(t), slices.Concat(bound, unbound))
 }
 
 func TestWhatCannotFitIsDeadAloneAndRepeatsNoNeighbour(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, nil)
-	messages := conformance.Numbered(q.name, 0, 15)
+	messages := transporttest.Numbered(q.name, 0, 15)
 	messages[1].Headers = map[string]string{"Huge": strings.Repeat("x", 200<<10)}
 	messages[3].Payload = make([]byte, rabbittest.MaxMessageBytes+1)
 	messages[4].Payload = make([]byte, rabbittest.MaxMessageBytes)
@@ -90,43 +93,43 @@ func TestWhatCannotFitIsDeadAloneAndRepeatsNoNeighbour(t *testing.T) {
 	for i := range 9000 {
 		messages[13].Headers[strconv.Itoa(i)] = ""
 	}
-	good := expectOutcomes(t, newSink(t, q.url, "", amqp.Config{}), messages, everyOther(conformance.Permanent))
-	conformance.ExpectSame(t, q.drain(t), good)
+	good := expectOutcomes(t, newSink(t, q.url, "", amqp.Config{}), messages, everyOther(transporttest.Permanent))
+	transporttest.ExpectSame(t, q.drain(t), good)
 }
 
 func TestHeadersAreBoundedByTheNegotiatedFrame(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, nil)
-	sink, msg := newSink(t, q.url, "", amqp.Config{FrameSize: 8192}), conformance.Numbered(q.name, 0, 1)[0]
+	sink, msg := newSink(t, q.url, "", amqp.Config{FrameSize: 8192}), transporttest.Numbered(q.name, 0, 1)[0]
 	msg.Headers = map[string]string{"Note": strings.Repeat("x", 8000)}
-	expectMention(t, conformance.Expect(t, conformance.Permanent, sink, msg), "frame_max of 8192")
+	expectMention(t, transporttest.Expect(t, transporttest.Permanent, sink, msg), "frame_max of 8192")
 	msg.Headers["Note"] = strings.Repeat("x", 6000)
-	conformance.Expect(t, conformance.Acknowledged, sink, msg)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, msg)
 }
 
 func TestAFullQueueAcknowledgesOnlyWhatItKept(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, amqp.Table{"x-max-length": 3, "x-overflow": "reject-publish"})
-	kept := expectOutcomes(t, newSink(t, q.url, "", amqp.Config{}), conformance.Numbered(q.name, 0, 10), func(i int) conformance.Outcome {
+	kept := expectOutcomes(t, newSink(t, q.url, "", amqp.Config{}), transporttest.Numbered(q.name, 0, 10), func(i int) transporttest.Outcome {
 		if i < 3 {
-			return conformance.Acknowledged
+			return transporttest.Acknowledged
 		}
-		return conformance.Unavailable
+		return transporttest.Unavailable
 	})
-	conformance.ExpectSame(t, q.drain(t), kept)
+	transporttest.ExpectSame(t, q.drain(t), kept)
 }
 
 func TestAMissingExchangeIsAnOutageUntilItIsDeclared(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, nil)
-	sink, messages := newSink(t, q.url, q.name, amqp.Config{}), conformance.Numbered("any", 0, 200)
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, messages...), "no exchange")
+	sink, messages := newSink(t, q.url, q.name, amqp.Config{}), transporttest.Numbered("any", 0, 200)
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, sink, messages...), "no exchange")
 	if err := q.channel.ExchangeDeclare(q.name, "fanout", false, true, false, false, nil); err != nil {
 		t.Fatal(err)
 	}
 	q.bind(q.name, "")
-	conformance.Expect(t, conformance.Acknowledged, sink, messages...)
-	conformance.ExpectSame(t, q.drain(t), messages)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages...)
+	transporttest.ExpectSame(t, q.drain(t), messages)
 }
 
 func TestAForbiddenRoutingKeyHoldsBackNoOther(t *testing.T) {
@@ -135,29 +138,29 @@ func TestAForbiddenRoutingKeyHoldsBackNoOther(t *testing.T) {
 	q := newQueueAt(t, node.URL(), nil)
 	q.bind("amq.topic", "*."+q.name)
 	sink := newSink(t, "amqp://limited:"+rabbittest.Password+"@"+node.Addr, "amq.topic", amqp.Config{})
-	messages := conformance.Numbered("allowed."+q.name, 0, 10)
+	messages := transporttest.Numbered("allowed."+q.name, 0, 10)
 	for i := 1; i < len(messages); i += 2 {
 		messages[i].Topic = "forbidden." + q.name
 	}
-	allowed := expectOutcomes(t, sink, messages, everyOther(conformance.Unavailable))
+	allowed := expectOutcomes(t, sink, messages, everyOther(transporttest.Unavailable))
 	// The first was in doubt when the channel closed, so it may have come twice.
-	conformance.ExpectSame(t, slices.CompactFunc(q.drain(t), func(a, b waybill.Message) bool { return a.ID == b.ID }), allowed)
+	transporttest.ExpectSame(t, slices.CompactFunc(q.drain(t), func(a, b waybill.Message) bool { return a.ID == b.ID }), allowed)
 }
 
 func TestHeadersCannotInstructTheBroker(t *testing.T) {
 	t.Parallel()
 	q, other := newQueue(t, nil), newQueue(t, nil)
-	messages := conformance.Numbered(q.name, 0, 1)
+	messages := transporttest.Numbered(q.name, 0, 1)
 	messages[0].Headers = map[string]string{"CC": other.name, "BCC": other.name, "x-death": "x", "x-delivery-count": "99"}
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
-	conformance.ExpectSame(t, q.drain(t), messages)
-	conformance.ExpectSame(t, other.drain(t), nil)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
+	transporttest.ExpectSame(t, q.drain(t), messages)
+	transporttest.ExpectSame(t, other.drain(t), nil)
 }
 
 func TestAPlainConsumerSeesOrdinaryProperties(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, nil)
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, q.url, "", amqp.Config{}), waybill.Message{
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, q.url, "", amqp.Config{}), waybill.Message{
 		ID: "é 1", Topic: "order.paid", MappedTopic: q.name, Key: "order-42", ContentType: "application/json",
 		Payload: []byte("{}"), Headers: map[string]string{"x-request-id": "7"},
 	})
@@ -170,14 +173,14 @@ func TestAPlainConsumerSeesOrdinaryProperties(t *testing.T) {
 
 func TestASendInFlightEndsUnacknowledged(t *testing.T) {
 	t.Parallel()
-	for want, interrupt := range map[conformance.Outcome]func(*testenv.Proxy, context.CancelFunc){
-		conformance.Unavailable: func(proxy *testenv.Proxy, _ context.CancelFunc) { proxy.Cut() },
-		conformance.Failed:      func(_ *testenv.Proxy, cancel context.CancelFunc) { cancel() },
+	for want, interrupt := range map[transporttest.Outcome]func(*testenv.Proxy, context.CancelFunc){
+		transporttest.Unavailable: func(proxy *testenv.Proxy, _ context.CancelFunc) { proxy.Cut() },
+		transporttest.Failed:      func(_ *testenv.Proxy, cancel context.CancelFunc) { cancel() },
 	} {
 		q := newQueue(t, nil)
 		proxy, url := testenv.ProxyURL(t, q.url)
-		sink, messages := newSink(t, url, "", amqp.Config{}), conformance.Numbered(q.name, 0, 500)
-		conformance.Expect(t, conformance.Acknowledged, sink, messages[0])
+		sink, messages := newSink(t, url, "", amqp.Config{}), transporttest.Numbered(q.name, 0, 500)
+		transporttest.Expect(t, transporttest.Acknowledged, sink, messages[0])
 		for i := range messages {
 			messages[i].Payload = make([]byte, 60<<10) // enough to block the write
 		}
@@ -188,12 +191,12 @@ func TestASendInFlightEndsUnacknowledged(t *testing.T) {
 		testenv.Eventually(t, "the send is stuck", proxy.Stalled)
 		interrupt(proxy, cancel)
 		for i, result := range <-returned {
-			if got := conformance.OutcomeOf(result.Err()); got != want {
+			if got := transporttest.OutcomeOf(result.Err()); got != want {
 				t.Fatalf("message %d: %s (%v), want %s", i, got, result.Err(), want)
 			}
 		}
 		cancel()
 		proxy.Resume()
-		conformance.Expect(t, conformance.Acknowledged, sink, messages[0])
+		transporttest.Expect(t, transporttest.Acknowledged, sink, messages[0])
 	}
 }

@@ -17,8 +17,9 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/rabbitmq"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func eachQueueType(t *testing.T, test func(*testing.T, amqp.Table)) {
@@ -33,9 +34,11 @@ func eachQueueType(t *testing.T, test func(*testing.T, amqp.Table)) {
 
 func TestSourceConforms(t *testing.T) {
 	eachQueueType(t, func(t *testing.T, arguments amqp.Table) {
-		conformance.TestSource(t, func(t *testing.T) conformance.Queue {
+		waybilltest.TestSource(t, func(t *testing.T) waybilltest.Queue {
 			q := newQueue(t, arguments)
-			return conformance.Queue{
+			return waybilltest.Queue{
+				RecognisesCloudEvents: true,
+
 				Sink:    newSink(t, q.url, "", amqp.Config{}),
 				Topic:   q.name,
 				Backlog: 1200,
@@ -53,7 +56,7 @@ func TestSourceConforms(t *testing.T) {
 // holdUp starts a reader that stays in Accept until it is stopped.
 func holdUp(t *testing.T, source waybill.Source) (stop func() error) {
 	busy := make(chan struct{})
-	stop = conformance.Start(t, source, waybill.HandlerFunc(func(ctx context.Context, _ waybill.Message) error {
+	stop = transporttest.Start(t, source, waybill.HandlerFunc(func(ctx context.Context, _ waybill.Message) error {
 		close(busy)
 		<-ctx.Done()
 		return ctx.Err()
@@ -65,8 +68,8 @@ func holdUp(t *testing.T, source waybill.Source) (stop func() error) {
 func TestTheNextReaderWaitsUntilTheBrokerMissesTheLast(t *testing.T) {
 	eachQueueType(t, func(t *testing.T, arguments amqp.Table) {
 		q := newQueue(t, arguments)
-		messages := conformance.Numbered(q.name, 0, 20)
-		conformance.Expect(t, conformance.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
+		messages := transporttest.Numbered(q.name, 0, 20)
+		transporttest.Expect(t, transporttest.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
 		proxy, url := testenv.ProxyURL(t, q.url)
 		holdUp(t, must(rabbitmq.NewSource(url, q.name, amqp.Config{}, rabbitmq.Prefetch(5))))
 		proxy.BlackHole()
@@ -76,15 +79,15 @@ func TestTheNextReaderWaitsUntilTheBrokerMissesTheLast(t *testing.T) {
 		}))
 		expectMention(t, fmt.Sprint(err), "has another consumer")
 		proxy.Cut()
-		conformance.ExpectSame(t, conformance.Take(t, q.source(), len(messages)), messages)
+		transporttest.ExpectSame(t, transporttest.Take(t, q.source(), len(messages)), messages)
 	})
 }
 
 func TestACleanStopRepeatsNothingAfterAQuickHandler(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, quorum)
-	messages := conformance.Numbered(q.name, 0, 450)
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
+	messages := transporttest.Numbered(q.name, 0, 450)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
 	enough := errors.New("enough")
 	err := q.source().Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
 		if msg.ID == messages[440].ID {
@@ -95,7 +98,7 @@ func TestACleanStopRepeatsNothingAfterAQuickHandler(t *testing.T) {
 	if !errors.Is(err, enough) {
 		t.Fatal(err)
 	}
-	conformance.ExpectSame(t, conformance.Take(t, q.source(), 10), messages[440:])
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 10), messages[440:])
 }
 
 func TestALoneMessageIsAcknowledgedWhileTheSourceRuns(t *testing.T) {
@@ -108,7 +111,7 @@ func TestALoneMessageIsAcknowledgedWhileTheSourceRuns(t *testing.T) {
 		return ackWatcher{conn, &acknowledged}, err
 	}}
 	accept := waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil })
-	conformance.Start(t, must(rabbitmq.NewSource(q.url, q.name, config)), accept)
+	transporttest.Start(t, must(rabbitmq.NewSource(q.url, q.name, config)), accept)
 	testenv.Eventually(t, "the message is acknowledged", acknowledged.Load)
 }
 
@@ -159,7 +162,7 @@ func TestForeignMessagesArriveWhateverTheyHold(t *testing.T) {
 		q.publish("", q.name, amqp.Publishing{Body: []byte("same")})
 	}
 	got := q.drain(t)
-	conformance.ExpectSame(t, got[:1], []waybill.Message{{
+	transporttest.ExpectSame(t, got[:1], []waybill.Message{{
 		ID: "7", Topic: "amq.headers", ContentType: "text/plain", Payload: []byte("a"),
 		Headers: map[string]string{
 			"amqp-type": "order.paid", "amqp-correlation-id": "c", "count": "3", "bytes": "\xff\x00", "void": "null",
@@ -194,12 +197,12 @@ func TestHeadersThatTheClientCannotReadAreKeptAndBlockNothing(t *testing.T) {
 			q := newQueue(t, nil)
 			q.publish("", q.name, amqp.Publishing{MessageId: "odd", ContentType: "a/b", ContentEncoding: "gzip", Headers: test.headers, Body: []byte("kept")})
 			q.publish("", q.name, amqp.Publishing{MessageId: "next"})
-			got := conformance.Take(t, must(rabbitmq.NewSource(q.url, q.name, amqp.Config{FrameSize: test.frameSize})), 2)
+			got := transporttest.Take(t, must(rabbitmq.NewSource(q.url, q.name, amqp.Config{FrameSize: test.frameSize})), 2)
 			raw := got[0].Headers["amqp-unreadable-headers"]
 			if !strings.Contains(raw, "needle") || got[0].Validate() == nil {
 				t.Errorf("the headers came as %.80q; want their bytes, which an inbox quarantines", raw)
 			}
-			conformance.ExpectSame(t, got, []waybill.Message{
+			transporttest.ExpectSame(t, got, []waybill.Message{
 				{
 					ID: "odd", Topic: q.name, ContentType: "a/b", Payload: []byte("kept"),
 					Headers: map[string]string{"amqp-content-encoding": "gzip", "amqp-unreadable-headers": raw},

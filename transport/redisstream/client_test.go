@@ -11,15 +11,15 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/brokertest"
 	"github.com/waybill/waybill/internal/testenv/redistest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/redisstream"
 )
 
 func expectRoundTrip(t *testing.T, client redis.UniversalClient, name string) {
 	t.Helper()
-	messages := conformance.Numbered(name, 0, 10)
-	conformance.Expect(t, conformance.Acknowledged, must(redisstream.NewSink(client)), messages...)
-	conformance.ExpectSame(t, conformance.Take(t, must(redisstream.NewSource(client, name, group)), len(messages)), messages)
+	messages := transporttest.Numbered(name, 0, 10)
+	transporttest.Expect(t, transporttest.Acknowledged, must(redisstream.NewSink(client)), messages...)
+	transporttest.ExpectSame(t, transporttest.Take(t, must(redisstream.NewSource(client, name, group)), len(messages)), messages)
 }
 
 func TestTLSAndAUserWithFewPermissions(t *testing.T) {
@@ -36,7 +36,7 @@ func TestTLSAndAUserWithFewPermissions(t *testing.T) {
 		"WRONGPASS":   redistest.Connect(t, "rediss://app:s3cret-not@"+server.Addr, trusting),
 		"certificate": redistest.Connect(t, "rediss://app:s3cret@"+server.Addr),
 	} {
-		refusal := conformance.Expect(t, conformance.Unavailable, must(redisstream.NewSink(client)), conformance.Numbered("orders", 0, 2)...)
+		refusal := transporttest.Expect(t, transporttest.Unavailable, must(redisstream.NewSink(client)), transporttest.Numbered("orders", 0, 2)...)
 		if expectMention(t, refusal, reason); strings.Contains(refusal, "s3cret") {
 			t.Errorf("the password is in %q", refusal)
 		}
@@ -63,13 +63,13 @@ func TestAClusterTakesEachStreamOnItsOwnNode(t *testing.T) {
 	}
 	cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{nodes[0].Options().Addr}, ReadTimeout: testenv.Patience})
 	defer cluster.Close()
-	messages := conformance.Numbered("", 0, 20)
+	messages := transporttest.Numbered("", 0, 20)
 	for i := range messages {
 		messages[i].Topic = "stream-" + strconv.Itoa(i)
 	}
-	conformance.Expect(t, conformance.Acknowledged, must(redisstream.NewSink(cluster)), messages...)
+	transporttest.Expect(t, transporttest.Acknowledged, must(redisstream.NewSink(cluster)), messages...)
 	for i, msg := range messages {
-		conformance.ExpectSame(t, conformance.Take(t, must(redisstream.NewSource(cluster, msg.Topic, group)), 1), messages[i:i+1])
+		transporttest.ExpectSame(t, transporttest.Take(t, must(redisstream.NewSource(cluster, msg.Topic, group)), 1), messages[i:i+1])
 	}
 	for _, node := range nodes {
 		if must(node.DBSize(t.Context()).Result()) == 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/brokertest"
 	"github.com/waybill/waybill/internal/testenv/redistest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/redisstream"
 )
 
@@ -26,8 +26,8 @@ func TestAMessageIsOwedUntilAReplicaHasIt(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
 	s := newStream(t, primary.URL())
-	sink, messages := s.sink(redisstream.WaitForReplicas(1)), conformance.Numbered(s.name, 0, 3)
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, messages[0]), "0 of 1")
+	sink, messages := s.sink(redisstream.WaitForReplicas(1)), transporttest.Numbered(s.name, 0, 3)
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, sink, messages[0]), "0 of 1")
 	if s.length() != 0 {
 		t.Error("a probe added an entry although there is no replica")
 	}
@@ -38,31 +38,31 @@ func TestAMessageIsOwedUntilAReplicaHasIt(t *testing.T) {
 	if copied.length() == 0 {
 		t.Error("the replica lacks an acknowledged message")
 	}
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, copied.sink(), messages[1]), "READONLY")
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, copied.sink(), messages[1]), "READONLY")
 
 	replica.Signal(syscall.SIGSTOP)
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, messages[1:]...), "0 of 1")
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, sink, messages[1:]...), "0 of 1")
 }
 
 func TestWaitingForAnFsyncSucceedsOrNamesWhatItNeeds(t *testing.T) {
 	t.Parallel()
 	volatile := newStream(t, redistest.Start(t).URL())
-	messages := conformance.Numbered(volatile.name, 0, 3)
-	refusal := conformance.Expect(t, conformance.Unavailable, volatile.sink(redisstream.WaitForFsync()), messages...)
+	messages := transporttest.Numbered(volatile.name, 0, 3)
+	refusal := transporttest.Expect(t, transporttest.Unavailable, volatile.sink(redisstream.WaitForFsync()), messages...)
 	expectMention(t, refusal, "needs Redis 7.2 and appendonly")
-	conformance.ExpectSame(t, volatile.all(t), nil)
+	transporttest.ExpectSame(t, volatile.all(t), nil)
 	if !volatile.knows("waitaof") {
 		t.Log("this server has no WAITAOF, so only the refusal was tested")
 		return
 	}
 
 	s := newStream(t, redistest.Start(t, "appendonly yes", "appendfsync everysec").URL())
-	messages = conformance.Numbered(s.name, 0, 3)
-	conformance.Expect(t, conformance.Acknowledged, s.sink(redisstream.WaitForFsync()), messages...)
+	messages = transporttest.Numbered(s.name, 0, 3)
+	transporttest.Expect(t, transporttest.Acknowledged, s.sink(redisstream.WaitForFsync()), messages...)
 	both := s.sink(redisstream.WaitForFsync(), redisstream.WaitForReplicas(1))
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, both, messages...), "0 of 1")
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, both, messages...), "0 of 1")
 	must(s.client.ConfigSet(t.Context(), "appendfsync", "no").Result())
-	expectMention(t, conformance.Expect(t, conformance.Unavailable, s.sink(redisstream.WaitForFsync()), messages...), "did not sync")
+	expectMention(t, transporttest.Expect(t, transporttest.Unavailable, s.sink(redisstream.WaitForFsync()), messages...), "did not sync")
 }
 
 func TestSettingsThatCannotKeepTheirPromiseAreRefused(t *testing.T) {

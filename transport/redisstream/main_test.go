@@ -11,7 +11,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv/redistest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/redisstream"
 )
 
@@ -55,7 +55,7 @@ func (s stream) all(t *testing.T) []waybill.Message {
 	if s.length() == 0 {
 		return nil
 	}
-	return conformance.Take(t, s.source(), s.length())
+	return transporttest.Take(t, s.source(), s.length())
 }
 
 // knows reports whether the server has a command, and so which version it is.

@@ -11,13 +11,14 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/redistest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/redisstream"
+	"github.com/waybill/waybill/waybilltest"
 )
 
-func destination(t *testing.T, s stream, options ...redisstream.SinkOption) conformance.Destination {
+func destination(t *testing.T, s stream, options ...redisstream.SinkOption) waybilltest.Destination {
 	proxy, url := testenv.ProxyURL(t, s.url)
-	return conformance.Destination{
+	return waybilltest.Destination{
 		Sink:    must(redisstream.NewSink(redistest.Connect(t, url), options...)),
 		Topic:   s.name,
 		Arrived: func() []waybill.Message { return s.all(t) },
@@ -35,7 +36,7 @@ func destination(t *testing.T, s stream, options ...redisstream.SinkOption) conf
 func TestSinkConforms(t *testing.T) {
 	t.Parallel()
 	url := redistest.URL(t)
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination { return destination(t, newStream(t, url)) })
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination { return destination(t, newStream(t, url)) })
 }
 
 func TestDeduplicationAbsorbsRetriesOrNamesTheVersionItNeeds(t *testing.T) {
@@ -43,10 +44,10 @@ func TestDeduplicationAbsorbsRetriesOrNamesTheVersionItNeeds(t *testing.T) {
 	s := newStream(t, redistest.URL(t))
 	if !s.knows("xcfgset") {
 		sink := s.sink(redisstream.Deduplicate())
-		expectMention(t, conformance.Expect(t, conformance.Unavailable, sink, conformance.Numbered(s.name, 0, 1)...), "needs Redis 8.6")
+		expectMention(t, transporttest.Expect(t, transporttest.Unavailable, sink, transporttest.Numbered(s.name, 0, 1)...), "needs Redis 8.6")
 		return
 	}
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		d := destination(t, newStream(t, s.url), redisstream.Deduplicate(), redisstream.MaxLen(10_000))
 		d.Deduplicates = true
 		return d
@@ -57,27 +58,27 @@ func TestAPayloadOverTheServersLimitFailsAlone(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
 		settings []string
-		want     []conformance.Outcome
+		want     []transporttest.Outcome
 	}{
-		"BulkLength":  {[]string{"proto-max-bulk-len 1mb"}, []conformance.Outcome{conformance.Permanent}},
-		"QueryBuffer": {[]string{"client-query-buffer-limit 1mb"}, []conformance.Outcome{conformance.Permanent}},
+		"BulkLength":  {[]string{"proto-max-bulk-len 1mb"}, []transporttest.Outcome{transporttest.Permanent}},
+		"QueryBuffer": {[]string{"client-query-buffer-limit 1mb"}, []transporttest.Outcome{transporttest.Permanent}},
 		// The reason is known only if it is read before the server hangs up.
 		"ConfigForbidden": {
 			[]string{"proto-max-bulk-len 1mb", "user default on nopass ~* +@all -config"},
-			[]conformance.Outcome{conformance.Permanent, conformance.Failed},
+			[]transporttest.Outcome{transporttest.Permanent, transporttest.Failed},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStream(t, redistest.Start(t, test.settings...).URL())
-			messages := conformance.Numbered(s.name, 0, 5)
+			messages := transporttest.Numbered(s.name, 0, 5)
 			messages[1].Payload, messages[3].Payload = make([]byte, 1<<20+1), make([]byte, 8<<20)
-			errs := conformance.Send(t.Context(), t, s.sink(), messages...)
+			errs := transporttest.Send(t.Context(), t, s.sink(), messages...)
 			for i, err := range errs {
-				if i%2 == 0 && err != nil || i%2 == 1 && !slices.Contains(test.want, conformance.OutcomeOf(err)) {
-					t.Errorf("message %d: %s (%v)", i, conformance.OutcomeOf(err), err)
+				if i%2 == 0 && err != nil || i%2 == 1 && !slices.Contains(test.want, transporttest.OutcomeOf(err)) {
+					t.Errorf("message %d: %s (%v)", i, transporttest.OutcomeOf(err), err)
 				}
 			}
-			conformance.ExpectSame(t, s.all(t), []waybill.Message{messages[0], messages[2], messages[4]})
+			transporttest.ExpectSame(t, s.all(t), []waybill.Message{messages[0], messages[2], messages[4]})
 		})
 	}
 }
@@ -87,14 +88,14 @@ func TestOnlyTheRefusedEntriesOfAPipelineFail(t *testing.T) {
 	s := newStream(t, redistest.URL(t))
 	taken := redistest.Stream(t, s.client)
 	must(s.client.Set(t.Context(), taken, "a string", 0).Result())
-	messages := conformance.Numbered(s.name, 0, 4)
+	messages := transporttest.Numbered(s.name, 0, 4)
 	messages[0].Topic, messages[2].Topic = taken, taken
-	for i, err := range conformance.Send(t.Context(), t, s.sink(), messages...) {
-		if want := [...]conformance.Outcome{conformance.Unavailable, conformance.Acknowledged}[i%2]; conformance.OutcomeOf(err) != want {
+	for i, err := range transporttest.Send(t.Context(), t, s.sink(), messages...) {
+		if want := [...]transporttest.Outcome{transporttest.Unavailable, transporttest.Acknowledged}[i%2]; transporttest.OutcomeOf(err) != want {
 			t.Errorf("message %d: %v, want %s", i, err, want)
 		}
 	}
-	conformance.ExpectSame(t, s.all(t), []waybill.Message{messages[1], messages[3]})
+	transporttest.ExpectSame(t, s.all(t), []waybill.Message{messages[1], messages[3]})
 }
 
 func TestAServerThatTakesNoWritesIsAnOutage(t *testing.T) {
@@ -106,14 +107,14 @@ func TestAServerThatTakesNoWritesIsAnOutage(t *testing.T) {
 		"user default on nopass ~other +@all": "NOPERM",
 	} {
 		s := newStream(t, redistest.Start(t, setting).URL())
-		expectMention(t, conformance.Expect(t, conformance.Unavailable, s.sink(), conformance.Numbered(s.name, 0, 3)...), reply)
+		expectMention(t, transporttest.Expect(t, transporttest.Unavailable, s.sink(), transporttest.Numbered(s.name, 0, 3)...), reply)
 	}
 }
 
 func TestAPlainConsumerSeesOrdinaryFields(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, redistest.URL(t))
-	conformance.Expect(t, conformance.Acknowledged, s.sink(), waybill.Message{
+	transporttest.Expect(t, transporttest.Acknowledged, s.sink(), waybill.Message{
 		ID: "1", Topic: "order.paid", MappedTopic: s.name, Key: "order-42", ContentType: "application/json",
 		Payload: []byte("{}"), Headers: map[string]string{"trace": "7"},
 	})
@@ -126,21 +127,21 @@ func TestAPlainConsumerSeesOrdinaryFields(t *testing.T) {
 func TestAHeaderCannotReplaceThePayload(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, redistest.URL(t))
-	messages := conformance.Numbered(s.name, 0, 1)
+	messages := transporttest.Numbered(s.name, 0, 1)
 	messages[0].Headers = map[string]string{"payload": "forged"}
-	conformance.Expect(t, conformance.Acknowledged, s.sink(), messages...)
-	conformance.ExpectSame(t, s.all(t), messages)
+	transporttest.Expect(t, transporttest.Acknowledged, s.sink(), messages...)
+	transporttest.ExpectSame(t, s.all(t), messages)
 }
 
 func TestMaxLenTrimsTheOldest(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, redistest.URL(t))
-	messages := conformance.Numbered(s.name, 0, 1000)
-	conformance.Expect(t, conformance.Acknowledged, s.sink(redisstream.MaxLen(100)), messages...)
+	messages := transporttest.Numbered(s.name, 0, 1000)
+	transporttest.Expect(t, transporttest.Acknowledged, s.sink(redisstream.MaxLen(100)), messages...)
 	if s.length() < 100 || s.length() > 300 {
 		t.Fatalf("the stream has %d entries", s.length())
 	}
-	conformance.ExpectSame(t, s.all(t), messages[1000-s.length():])
+	transporttest.ExpectSame(t, s.all(t), messages[1000-s.length():])
 }
 
 func TestACutPipelineIsLeftToTheRelayToRetry(t *testing.T) {
@@ -148,15 +149,15 @@ func TestACutPipelineIsLeftToTheRelayToRetry(t *testing.T) {
 	s := newStream(t, redistest.URL(t))
 	proxy, url := testenv.ProxyURL(t, s.url)
 	sink := must(redisstream.NewSink(redistest.Connect(t, url, func(o *redis.Options) { o.MaxRetries = 3 })))
-	messages := conformance.Numbered(s.name, 0, 2)
-	conformance.Expect(t, conformance.Acknowledged, sink, messages[0])
+	messages := transporttest.Numbered(s.name, 0, 2)
+	transporttest.Expect(t, transporttest.Acknowledged, sink, messages[0])
 	proxy.BlackHole()
 	returned := make(chan error)
 	go func() { returned <- sink.Send(context.Background(), messages[1:])[0].Err() }()
 	testenv.Eventually(t, "the send is stuck", proxy.Stalled)
 	proxy.Cut()
-	if err := <-returned; conformance.OutcomeOf(err) != conformance.Unavailable {
+	if err := <-returned; transporttest.OutcomeOf(err) != transporttest.Unavailable {
 		t.Errorf("got %v, want an outage", err)
 	}
-	conformance.ExpectSame(t, s.all(t), messages[:1])
+	transporttest.ExpectSame(t, s.all(t), messages[:1])
 }

@@ -14,16 +14,19 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/redistest"
-	"github.com/waybill/waybill/transport/internal/conformance"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/redisstream"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func TestSourceConforms(t *testing.T) {
 	t.Parallel()
 	serverURL := redistest.URL(t)
-	conformance.TestSource(t, func(t *testing.T) conformance.Queue {
+	waybilltest.TestSource(t, func(t *testing.T) waybilltest.Queue {
 		s := newStream(t, serverURL)
-		return conformance.Queue{
+		return waybilltest.Queue{
+			RecognisesCloudEvents: true,
+
 			Sink:  s.sink(),
 			Topic: s.name,
 			NewReader: func() (waybill.Source, func()) {
@@ -49,12 +52,12 @@ func (s stream) strand(ctx context.Context, count int64) []redis.XMessage {
 func TestAnotherConsumersEntriesComeFirstUnlessTrimmed(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, redistest.URL(t))
-	messages := conformance.Numbered(s.name, 0, 100)
-	conformance.Expect(t, conformance.Acknowledged, s.sink(), messages...)
+	messages := transporttest.Numbered(s.name, 0, 100)
+	transporttest.Expect(t, transporttest.Acknowledged, s.sink(), messages...)
 	stranded := s.strand(t.Context(), 60)
 	must(s.client.XTrimMinID(t.Context(), s.name, stranded[30].ID).Result())
 
-	conformance.ExpectSame(t, conformance.Take(t, s.source(), 70), messages[30:])
+	transporttest.ExpectSame(t, transporttest.Take(t, s.source(), 70), messages[30:])
 	if pending := must(s.client.XPending(t.Context(), s.name, group).Result()).Count; pending != 0 {
 		t.Errorf("%d entries are still pending", pending)
 	}
@@ -74,10 +77,10 @@ func (c beforeRead) XReadGroup(ctx context.Context, args *redis.XReadGroupArgs) 
 func TestEntriesThatADeadReadersLastReadTakesAreNotOvertaken(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, redistest.URL(t))
-	messages := conformance.Numbered(s.name, 0, 10)
-	conformance.Expect(t, conformance.Acknowledged, s.sink(), messages...)
+	messages := transporttest.Numbered(s.name, 0, 10)
+	transporttest.Expect(t, transporttest.Acknowledged, s.sink(), messages...)
 	client := beforeRead{Client: s.client, do: sync.OnceFunc(func() { s.strand(t.Context(), 3) })}
-	conformance.ExpectSame(t, conformance.Take(t, must(redisstream.NewSource(client, s.name, group)), 10), messages)
+	transporttest.ExpectSame(t, transporttest.Take(t, must(redisstream.NewSource(client, s.name, group)), 10), messages)
 }
 
 func TestAForeignEntryKeepsItsIDAndItsFields(t *testing.T) {
@@ -94,22 +97,22 @@ func TestAForeignEntryKeepsItsIDAndItsFields(t *testing.T) {
 	source := s.source(redisstream.PayloadField("data"))
 	err := source.Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error { return errors.New(msg.ID) }))
 	expectMention(t, fmt.Sprint(err), want[0].ID)
-	conformance.ExpectSame(t, conformance.Take(t, source, 2), want)
+	transporttest.ExpectSame(t, transporttest.Take(t, source, 2), want)
 }
 
 func TestLargeEntriesComeInSmallBatches(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, redistest.URL(t))
-	messages, payload := conformance.Numbered(s.name, 0, 8), make([]byte, 3<<20)
+	messages, payload := transporttest.Numbered(s.name, 0, 8), make([]byte, 3<<20)
 	for i := range messages {
 		messages[i].Payload = payload
 	}
-	conformance.Expect(t, conformance.Acknowledged, s.sink(), messages...)
-	ctx, stop := context.WithTimeout(t.Context(), conformance.Patience)
+	transporttest.Expect(t, transporttest.Acknowledged, s.sink(), messages...)
+	ctx, stop := context.WithTimeout(t.Context(), transporttest.Patience)
 	defer stop()
 	var sizes []int
 	left := len(messages)
-	err := s.source().Receive(ctx, conformance.BatchFunc(func(_ context.Context, batch []waybill.Message) (int, error) {
+	err := s.source().Receive(ctx, transporttest.BatchFunc(func(_ context.Context, batch []waybill.Message) (int, error) {
 		sizes = append(sizes, len(batch))
 		if left -= len(batch); left == 0 {
 			stop()
@@ -127,7 +130,7 @@ func TestAStopDoesNotWaitForASilentServer(t *testing.T) {
 	proxy, url := testenv.ProxyURL(t, s.url)
 	proxy.Freeze()
 	client := redistest.Connect(t, url, func(o *redis.Options) { o.ReadTimeout = -1 })
-	stop := conformance.Start(t, must(redisstream.NewSource(client, s.name, group)), waybill.HandlerFunc(nil))
+	stop := transporttest.Start(t, must(redisstream.NewSource(client, s.name, group)), waybill.HandlerFunc(nil))
 	testenv.Eventually(t, "the read is stuck", proxy.Stalled)
 	if err := stop(); err != nil {
 		t.Error(err)

@@ -19,9 +19,9 @@ import (
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/internal/testenv/relaytest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/internal/wire"
 	"github.com/waybill/waybill/relay"
-	"github.com/waybill/waybill/transport/internal/conformance"
 	"github.com/waybill/waybill/transport/webhook"
 )
 
@@ -53,7 +53,7 @@ func capturing(t *testing.T, options ...webhook.Option) func(waybill.Message) re
 	requests := make(chan request, 1)
 	sink := newSink(t, serve(t, func(_ http.ResponseWriter, r *http.Request) { requests <- record(r) }), options...)
 	return func(msg waybill.Message) request {
-		conformance.Expect(t, conformance.Acknowledged, sink, msg)
+		transporttest.Expect(t, transporttest.Acknowledged, sink, msg)
 		return <-requests
 	}
 }
@@ -92,7 +92,7 @@ func TestSignedIDsHaveNoDotAndStayDistinct(t *testing.T) {
 	if !seen["a_b"] {
 		t.Error("an ordinary id was changed")
 	}
-	conformance.Expect(t, conformance.Permanent, newSink(t, serve(t, http.NotFound), webhook.Secrets(secretOf(1))), waybill.Message{})
+	transporttest.Expect(t, transporttest.Permanent, newSink(t, serve(t, http.NotFound), webhook.Secrets(secretOf(1))), waybill.Message{})
 }
 
 func TestARetryWaitsAsToldAndIsSignedAgainWithTheSameID(t *testing.T) {
@@ -165,7 +165,7 @@ func TestAnEchoedHeaderIsHidden(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "bad token "+strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), http.StatusUnauthorized)
 	})
-	got := conformance.Expect(t, conformance.Unavailable, newSink(t, url, webhook.Header("Authorization", "Bearer hunter2")), message)
+	got := transporttest.Expect(t, transporttest.Unavailable, newSink(t, url, webhook.Header("Authorization", "Bearer hunter2")), message)
 	if !strings.HasSuffix(got, "bad token [hidden]") {
 		t.Errorf("got %q", got)
 	}

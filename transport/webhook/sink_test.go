@@ -18,9 +18,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/internal/wire"
-	"github.com/waybill/waybill/transport/internal/conformance"
 	"github.com/waybill/waybill/transport/webhook"
+	"github.com/waybill/waybill/waybilltest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -44,7 +45,7 @@ func newSink(t *testing.T, url string, options ...webhook.Option) *webhook.Sink 
 
 func TestSinkConforms(t *testing.T) {
 	const limit = 300 << 10
-	conformance.TestSink(t, func(t *testing.T) conformance.Destination {
+	waybilltest.TestSink(t, func(t *testing.T) waybilltest.Destination {
 		var mu sync.Mutex
 		var arrived []waybill.Message
 		var down, stalled atomic.Bool
@@ -69,7 +70,7 @@ func TestSinkConforms(t *testing.T) {
 				arrived = append(arrived, msg)
 			}
 		})
-		return conformance.Destination{
+		return waybilltest.Destination{
 			Sink:  newSink(t, url),
 			Topic: "order paid\n",
 			Arrived: func() []waybill.Message {
@@ -95,15 +96,15 @@ func TestStatusDecidesTheOutcomeAndRedirectsAreNotFollowed(t *testing.T) {
 		w.WriteHeader(int(status.Load()))
 	})
 	for _, sink := range []*webhook.Sink{newSink(t, url), newSink(t, url, webhook.Client(&http.Client{}))} {
-		for want, statuses := range map[conformance.Outcome][]int64{
-			conformance.Acknowledged: {200, 201, 202, 204, 299},
-			conformance.Failed:       {101, 301, 302, 303, 304, 307, 308, 400, 403, 404, 408, 422, 500, 501},
-			conformance.Unavailable:  {401, 407, 410, 429, 502, 503, 504},
-			conformance.Permanent:    {413},
+		for want, statuses := range map[transporttest.Outcome][]int64{
+			transporttest.Acknowledged: {200, 201, 202, 204, 299},
+			transporttest.Failed:       {101, 301, 302, 303, 304, 307, 308, 400, 403, 404, 408, 422, 500, 501},
+			transporttest.Unavailable:  {401, 407, 410, 429, 502, 503, 504},
+			transporttest.Permanent:    {413},
 		} {
 			for _, code := range statuses {
 				status.Store(code)
-				conformance.Expect(t, want, sink, waybill.Message{ID: fmt.Sprint(code)})
+				transporttest.Expect(t, want, sink, waybill.Message{ID: fmt.Sprint(code)})
 			}
 		}
 	}
@@ -123,7 +124,7 @@ func TestRetryAfterIsReadInBothForms(t *testing.T) {
 			w.Header().Set("Retry-After", value)
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
-		err := conformance.Send(t.Context(), t, newSink(t, url), message)[0]
+		err := transporttest.Send(t.Context(), t, newSink(t, url), message)[0]
 		if got, ok := errors.AsType[*waybill.UnavailableError](err); !ok || got.RetryAfter != want {
 			t.Errorf("Retry-After %q: got %#v, want a wait of %v", value, err, want)
 		}
@@ -135,21 +136,21 @@ func TestFailureToConnectIsUnavailable(t *testing.T) {
 	sink := newSink(t, stopped.URL, webhook.Client(&http.Client{Transport: &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no route") },
 	}}))
-	conformance.Expect(t, conformance.Unavailable, sink, message)
+	transporttest.Expect(t, transporttest.Unavailable, sink, message)
 	stopped.Close()
-	conformance.Expect(t, conformance.Unavailable, newSink(t, stopped.URL), message)
+	transporttest.Expect(t, transporttest.Unavailable, newSink(t, stopped.URL), message)
 
 	secure := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.StartTLS()
 	defer secure.Close()
-	conformance.Expect(t, conformance.Unavailable, newSink(t, secure.URL), message)
-	conformance.Expect(t, conformance.Acknowledged, newSink(t, secure.URL, webhook.Client(secure.Client())), message)
+	transporttest.Expect(t, transporttest.Unavailable, newSink(t, secure.URL), message)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, secure.URL, webhook.Client(secure.Client())), message)
 }
 
 func TestFailureAfterConnectingIsOrdinary(t *testing.T) {
 	hangUp := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	conformance.Expect(t, conformance.Failed, newSink(t, hangUp), message)
+	transporttest.Expect(t, transporttest.Failed, newSink(t, hangUp), message)
 
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
@@ -157,8 +158,8 @@ func TestFailureAfterConnectingIsOrdinary(t *testing.T) {
 		giveUp()
 		<-t.Context().Done()
 	})
-	if err := conformance.Send(ctx, t, newSink(t, silent), message)[0]; conformance.OutcomeOf(err) != conformance.Failed {
-		t.Errorf("giving up on a silent endpoint is %s: %v", conformance.OutcomeOf(err), err)
+	if err := transporttest.Send(ctx, t, newSink(t, silent), message)[0]; transporttest.OutcomeOf(err) != transporttest.Failed {
+		t.Errorf("giving up on a silent endpoint is %s: %v", transporttest.OutcomeOf(err), err)
 	}
 }
 
@@ -182,12 +183,12 @@ func TestErrorsQuoteTheResponseButNoSecrets(t *testing.T) {
 		http.Error(w, echo+strings.Repeat("x", 1<<20), http.StatusInternalServerError)
 	}))
 	sink := newSink(t, strings.Replace(server.URL, "//", "//ada:hunter2@", 1)+"/hook?token=s3cret%2Ftoken")
-	answered := conformance.Expect(t, conformance.Failed, sink, message)
+	answered := transporttest.Expect(t, transporttest.Failed, sink, message)
 	if !strings.Contains(answered, "500 Internal Server Error: no such order") || len(answered) > 500 {
 		t.Errorf("got %.600q", answered)
 	}
 	server.Close()
-	texts := []string{answered, conformance.Expect(t, conformance.Unavailable, sink, message)}
+	texts := []string{answered, transporttest.Expect(t, transporttest.Unavailable, sink, message)}
 	for _, url := range []string{
 		"", "ada:hunter2@localhost", "ftp://ada:hunter2@localhost", "http://ada:hunter2/@localhost",
 		"http:///?token=s3cret", "http://localhost?token=s3cret 1",
@@ -219,7 +220,7 @@ func TestConnectionsAreReusedAtFullConcurrency(t *testing.T) {
 		together.Add(concurrency)
 		var senders sync.WaitGroup
 		for range concurrency {
-			senders.Go(func() { conformance.Send(t.Context(), t, sink, message) })
+			senders.Go(func() { transporttest.Send(t.Context(), t, sink, message) })
 		}
 		senders.Wait()
 	}

@@ -1,5 +1,6 @@
-// Package conformance holds the tests that every sink and source must pass.
-package conformance
+// Package transporttest drives sinks and sources in tests: in waybilltest's suites, and
+// in each transport's own.
+package transporttest
 
 import (
 	"bytes"
@@ -9,7 +10,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -57,6 +57,7 @@ func Send(ctx context.Context, t *testing.T, sink waybill.Sink, messages ...wayb
 		results := sink.Send(ctx, batch)
 		if len(results) != len(batch) {
 			t.Errorf("%d results for %d messages", len(results), len(batch))
+			results = make([]waybill.Result, len(batch))
 		}
 		for _, result := range results {
 			errs = append(errs, result.Err())
@@ -98,37 +99,6 @@ func Numbered(topic string, from, to int) []waybill.Message {
 		})
 	}
 	return messages
-}
-
-// awkward returns messages that are valid, but that protocols tend to damage.
-func awkward(topic string) []waybill.Message {
-	var messages []waybill.Message
-	for _, text := range []string{
-		"order-42", "Order-42", "order-42 ", " order-42", "ordér-42", "a b", "50%", "%0A", "a,b", `"\`, "\t",
-		"x\r\nInjected: yes", "x\r\n\r\nPUB y 0\r\n", "\x1b[2J\x7f\u009b", "=?utf-8?b?Cg==?=", "Nats-Rollup: all",
-		strings.Repeat("界", waybill.MaxNameBytes/3),
-	} {
-		messages = append(messages, waybill.Message{
-			ID: text, Topic: topic, Key: text, ContentType: text, Payload: []byte(text),
-			Headers: map[string]string{"Note": text, text: "as a name", "Empty": ""},
-		})
-	}
-	everyByte := make([]byte, 256<<10)
-	for i := range everyByte {
-		everyByte[i] = byte(i)
-	}
-	forgeries := map[string]string{"Status": "404", "Twin": "1", "twin": "2"}
-	for _, name := range []string{
-		"waybill-id", "Waybill-Key", "waybill_key", "waybill-topic", "waybill-headers", "webhook-id", "content-type",
-		"Nats-Msg-Id", "Nats-Expected-Stream", "X-Nats-Expected-Stream", "Nats-Rollup",
-		"Host", "Content-Length", "Transfer-Encoding", "Connection", "Expect", "Authorization",
-	} {
-		forgeries[name] = "forged"
-	}
-	return append(messages,
-		waybill.Message{ID: "binary", Topic: topic, ContentType: "image/png", Payload: everyByte},
-		waybill.Message{ID: "forged and empty", Topic: topic, ContentType: "text/plain", Headers: forgeries},
-	)
 }
 
 // difference says how got differs from want in what travels, or returns "".

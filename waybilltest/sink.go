@@ -1,4 +1,4 @@
-package conformance
+package waybilltest
 
 import (
 	"cmp"
@@ -11,14 +11,17 @@ import (
 	"time"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/transporttest"
 )
 
 // Destination is a sink with a view of, and power over, where it delivers.
 type Destination struct {
+	// Sink is the one under test.
 	Sink waybill.Sink
 	// Topic is one that the destination takes.
 	Topic string
-	// Arrived returns everything that the destination has taken.
+	// Arrived returns everything that the destination has taken, in any order, with
+	// its ID, topic, key, content type, headers and payload.
 	Arrived func() []waybill.Message
 	// SetDown takes the destination away, or brings it back.
 	SetDown func(down bool)
@@ -36,8 +39,13 @@ type Destination struct {
 	PerSender int
 }
 
-// TestSink runs the sink suite, with a new destination from open for each test.
+// TestSink runs the suite that each of Waybill's own sinks passes. It checks that what
+// is acknowledged has arrived unchanged, that an outage is called one, that a message
+// which cannot be sent is dead alone, and that a send ends with its context.
+//
+// Open is called for each subtest, and must return an empty destination.
 func TestSink(t *testing.T, open func(*testing.T) Destination) {
+	t.Helper()
 	for name, test := range map[string]func(Destination, *testing.T){
 		"AwkwardMessagesArriveUnchanged":        Destination.awkwardMessagesArriveUnchanged,
 		"HugeHeaderArrivesOrIsDeadAlone":        Destination.hugeHeaderArrivesOrIsDeadAlone,
@@ -47,13 +55,19 @@ func TestSink(t *testing.T, open func(*testing.T) Destination) {
 		"OutageAcknowledgesAndKillsNothing":     Destination.outageAcknowledgesAndKillsNothing,
 		"StalledSendEndsWithItsContext":         Destination.stalledSendEndsWithItsContext,
 	} {
-		t.Run(name, func(t *testing.T) { test(open(t), t) })
+		t.Run(name, func(t *testing.T) {
+			d := open(t)
+			if d.Sink == nil || d.Topic == "" || d.Arrived == nil || d.SetDown == nil || d.Stall == nil {
+				t.Fatal("a Destination needs a Sink, a Topic, Arrived, SetDown and Stall")
+			}
+			test(d, t)
+		})
 	}
 }
 
 func (d Destination) expectArrived(t *testing.T, want []waybill.Message) {
 	t.Helper()
-	ExpectSame(t, d.normalised(d.Arrived()), d.normalised(want))
+	transporttest.ExpectSame(t, d.normalised(d.Arrived()), d.normalised(want))
 }
 
 // normalised takes out the differences that the destination is allowed.
@@ -72,14 +86,14 @@ func (d Destination) normalised(messages []waybill.Message) []waybill.Message {
 }
 
 func (d Destination) awkwardMessagesArriveUnchanged(t *testing.T) {
-	Expect(t, Acknowledged, d.Sink, awkward(d.Topic)...)
+	transporttest.Expect(t, transporttest.Acknowledged, d.Sink, awkward(d.Topic)...)
 	d.expectArrived(t, awkward(d.Topic))
 }
 
 func (d Destination) hugeHeaderArrivesOrIsDeadAlone(t *testing.T) {
-	messages := Numbered(d.Topic, 0, 3)
+	messages := transporttest.Numbered(d.Topic, 0, 3)
 	messages[1].Headers = map[string]string{"Huge": strings.Repeat("é", waybill.MaxHeaderBytes/2-16)}
-	if OutcomeOf(Send(t.Context(), t, d.Sink, messages...)[1]) == Permanent {
+	if transporttest.OutcomeOf(transporttest.Send(t.Context(), t, d.Sink, messages...)[1]) == transporttest.Permanent {
 		messages = slices.Delete(messages, 1, 2)
 	}
 	d.expectArrived(t, messages)
@@ -88,21 +102,21 @@ func (d Destination) hugeHeaderArrivesOrIsDeadAlone(t *testing.T) {
 func (d Destination) oversizedMessagesAreDeadAlone(t *testing.T) {
 	if d.TooLarge == 0 {
 		t.Log("the destination declares no size limit, so a large payload must arrive")
-		large := Numbered(d.Topic, 0, 1)
+		large := transporttest.Numbered(d.Topic, 0, 1)
 		large[0].Payload = slices.Repeat([]byte("x"), 4<<20)
-		Expect(t, Acknowledged, d.Sink, large...)
+		transporttest.Expect(t, transporttest.Acknowledged, d.Sink, large...)
 		d.expectArrived(t, large)
 		return
 	}
-	messages, oversized := Numbered(d.Topic, 0, 10), make([]byte, d.TooLarge)
+	messages, oversized := transporttest.Numbered(d.Topic, 0, 10), make([]byte, d.TooLarge)
 	var good []waybill.Message
 	for i := 0; i < len(messages); i += 2 {
 		messages[i].Payload = oversized
 		good = append(good, messages[i+1])
 	}
-	for i, err := range Send(t.Context(), t, d.Sink, messages...) {
-		if want := [...]Outcome{Permanent, Acknowledged}[i%2]; OutcomeOf(err) != want {
-			t.Errorf("message %d: %s (%v), want %s", i, OutcomeOf(err), err, want)
+	for i, err := range transporttest.Send(t.Context(), t, d.Sink, messages...) {
+		if want := [...]transporttest.Outcome{transporttest.Permanent, transporttest.Acknowledged}[i%2]; transporttest.OutcomeOf(err) != want {
+			t.Errorf("message %d: %s (%v), want %s", i, transporttest.OutcomeOf(err), err, want)
 		}
 	}
 	d.expectArrived(t, good)
@@ -110,11 +124,11 @@ func (d Destination) oversizedMessagesAreDeadAlone(t *testing.T) {
 
 func (d Destination) concurrentSendsOfEqualBytesAllArrive(t *testing.T) {
 	perSender := cmp.Or(d.PerSender, 100)
-	messages := Numbered(d.Topic, 0, 8*perSender)
+	messages := transporttest.Numbered(d.Topic, 0, 8*perSender)
 	var senders sync.WaitGroup
 	for share := range slices.Chunk(messages, perSender) {
 		senders.Go(func() {
-			for _, err := range Send(t.Context(), t, d.Sink, share...) {
+			for _, err := range transporttest.Send(t.Context(), t, d.Sink, share...) {
 				if err != nil {
 					t.Error(err)
 				}
@@ -126,12 +140,12 @@ func (d Destination) concurrentSendsOfEqualBytesAllArrive(t *testing.T) {
 }
 
 func (d Destination) replaysAndOtherRoutesAreNotDuplicates(t *testing.T) {
-	first := Numbered(d.Topic, 0, 1)[0]
+	first := transporttest.Numbered(d.Topic, 0, 1)[0]
 	retry, replay, otherRoute, otherSource := first, first, first, first
 	retry.Attempt, replay.Replay, otherRoute.Route, otherSource.Source = 2, 1, "other", "other"
 	messages := []waybill.Message{first, retry, replay, otherRoute, otherSource}
 	for _, msg := range messages {
-		Expect(t, Acknowledged, d.Sink, msg)
+		transporttest.Expect(t, transporttest.Acknowledged, d.Sink, msg)
 	}
 	if d.Deduplicates {
 		messages = messages[1:]
@@ -140,17 +154,17 @@ func (d Destination) replaysAndOtherRoutesAreNotDuplicates(t *testing.T) {
 }
 
 func (d Destination) outageAcknowledgesAndKillsNothing(t *testing.T) {
-	messages := Numbered(d.Topic, 0, 100)
+	messages := transporttest.Numbered(d.Topic, 0, 100)
 	d.SetDown(true)
-	Expect(t, Unavailable, d.Sink, messages...)
+	transporttest.Expect(t, transporttest.Unavailable, d.Sink, messages...)
 	d.SetDown(false)
-	Eventually(t, "the sink recovers", func() bool { return Send(t.Context(), t, d.Sink, messages[0])[0] == nil })
-	Expect(t, Acknowledged, d.Sink, messages[1:]...)
+	transporttest.Eventually(t, "the sink recovers", func() bool { return transporttest.Send(t.Context(), t, d.Sink, messages[0])[0] == nil })
+	transporttest.Expect(t, transporttest.Acknowledged, d.Sink, messages[1:]...)
 	d.expectArrived(t, messages)
 }
 
 func (d Destination) stalledSendEndsWithItsContext(t *testing.T) {
-	messages := Numbered(d.Topic, 0, 3)
+	messages := transporttest.Numbered(d.Topic, 0, 3)
 	d.Stall()
 	for _, msg := range messages {
 		msg.Payload = make([]byte, 256<<10)
@@ -159,10 +173,12 @@ func (d Destination) stalledSendEndsWithItsContext(t *testing.T) {
 		go func() { returned <- d.Sink.Send(ctx, []waybill.Message{msg}) }()
 		select {
 		case results := <-returned:
-			if outcome := OutcomeOf(results[0].Err()); outcome == Acknowledged || outcome == Permanent {
-				t.Errorf("a message that the destination never read is %s", outcome)
+			for _, result := range results {
+				if got := transporttest.OutcomeOf(result.Err()); got == transporttest.Acknowledged || got == transporttest.Permanent {
+					t.Errorf("a message that the destination never read is %s", got)
+				}
 			}
-		case <-time.After(Patience):
+		case <-time.After(transporttest.Patience):
 			t.Error("Send outlived its context")
 		}
 		cancel()

@@ -1,0 +1,98 @@
+package waybilltest_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/waybilltest"
+)
+
+func sending(publish func(*broker, context.Context, waybill.Message) error) func(*testing.T) {
+	return func(t *testing.T) {
+		waybilltest.TestSink(t, func(*testing.T) waybilltest.Destination {
+			b := new(broker)
+			return waybilltest.Destination{
+				Sink:  waybill.HandlerFunc(func(ctx context.Context, msg waybill.Message) error { return publish(b, ctx, msg) }),
+				Topic: "test", Arrived: b.waiting, SetDown: b.down.Store, Stall: func() { b.stalled.Store(true) }, TooLarge: maxPayload + 1,
+			}
+		})
+	}
+}
+
+func TestFlawedSinksAreCaught(t *testing.T) {
+	expectCaught(t, map[string]flawed{
+		"TrimsKeys": {sending(func(b *broker, ctx context.Context, msg waybill.Message) error {
+			msg.Key = strings.TrimSpace(msg.Key)
+			return b.publish(ctx, msg)
+		}), "AwkwardMessages", `key ""`},
+		"DropsHeaders": {sending(func(b *broker, ctx context.Context, msg waybill.Message) error {
+			msg.Headers = nil
+			return b.publish(ctx, msg)
+		}), "AwkwardMessages|HugeHeader", "has headers"},
+		"SwallowsErrors": {sending(func(b *broker, ctx context.Context, msg waybill.Message) error {
+			_ = b.publish(ctx, msg)
+			return nil
+		}), "Oversized|Outage|StalledSend", "acknowledged"},
+		"CallsEveryErrorPermanent": {sending(func(b *broker, ctx context.Context, msg waybill.Message) error {
+			return waybill.Permanent(b.publish(ctx, msg))
+		}), "Outage|StalledSend", "permanent"},
+		"DeduplicatesByPayload": {sending(func(b *broker, ctx context.Context, msg waybill.Message) error {
+			if slices.ContainsFunc(b.waiting(), func(seen waybill.Message) bool { return slices.Equal(seen.Payload, msg.Payload) }) {
+				return nil
+			}
+			return b.publish(ctx, msg)
+		}), "ConcurrentSends|Replays", "got 1 messages"},
+		"IsIncomplete": {func(t *testing.T) {
+			waybilltest.TestSink(t, func(*testing.T) waybilltest.Destination { return waybilltest.Destination{} })
+		}, "Outage", "needs a Sink"},
+	})
+}
+
+type sourceFunc func(context.Context, waybill.Receiver) error
+
+func (f sourceFunc) Receive(ctx context.Context, receiver waybill.Receiver) error {
+	return f(ctx, receiver)
+}
+
+// receiving tests a source that calls take for as long as there are messages.
+func receiving(take func(*broker, context.Context, waybill.Receiver) error) func(*testing.T) {
+	return func(t *testing.T) {
+		waybilltest.TestSource(t, func(*testing.T) waybilltest.Queue {
+			b := new(broker)
+			source := sourceFunc(func(ctx context.Context, receiver waybill.Receiver) (err error) {
+				for err == nil && ctx.Err() == nil && len(b.waiting()) > 0 {
+					err = take(b, ctx, receiver)
+				}
+				return err
+			})
+			return waybilltest.Queue{
+				Sink: waybill.HandlerFunc(b.publish), Topic: "test", Unacknowledged: func() int { return len(b.waiting()) }, Backlog: 10,
+				NewReader: func() (waybill.Source, func()) { return source, func() {} },
+			}
+		})
+	}
+}
+
+func TestFlawedSourcesAreCaught(t *testing.T) {
+	expectCaught(t, map[string]flawed{
+		"Reorders": {receiving(func(b *broker, ctx context.Context, receiver waybill.Receiver) error {
+			batch := b.waiting()
+			slices.Reverse(batch)
+			n, err := receiver.Accept(ctx, batch)
+			b.acknowledge(n)
+			return err
+		}), "Awkward|CloudEvents|Backlog", "at position 0"},
+		"AcknowledgesFirst": {receiving(func(b *broker, ctx context.Context, receiver waybill.Receiver) error {
+			first := b.waiting()[:1]
+			b.acknowledge(1)
+			_, err := receiver.Accept(ctx, first)
+			return err
+		}), "Refused|KilledReader|Miscounting", "received 32 of 33"},
+		"IsIncomplete": {func(t *testing.T) {
+			waybilltest.TestSource(t, func(*testing.T) waybilltest.Queue { return waybilltest.Queue{} })
+		}, "Backlog", "needs a Sink"},
+	})
+}
