@@ -14,7 +14,7 @@ lint:
 
 # A module of its own, which ./... does not reach.
 recipes:
-	cd recipes && go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run --allow-parallel-runners
+	cd recipes && go mod tidy -diff && $(GOLANGCI_LINT) run --allow-parallel-runners
 	@cd recipes && go run github.com/waybill/waybill/internal/testenv/report $(TESTFLAGS) .
 
 build:

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -27,15 +26,8 @@ var roleNames = []string{"migrator", "writer", "consumer", "receiver", "relay", 
 // documented returns the statements under a heading of the docs: those for before
 // the migration, and those for after it.
 func documented(t *testing.T, heading string) (before, after string) {
-	page, err := os.ReadFile("../docs/databases.md")
-	must(t, err)
-	_, section, _ := strings.Cut(string(page), "\n### "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n#")
-	blocks := regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(section, -1)
-	if len(blocks) != 2 {
-		t.Fatalf("%q has %d blocks of SQL, want 2", heading, len(blocks))
-	}
-	return blocks[0][1], blocks[1][1]
+	blocks := testenv.Snippets(t, "databases.md", heading, "sql", 2)
+	return blocks[0], blocks[1]
 }
 
 func TestDocumentedGrantsOnPostgres(t *testing.T) {
