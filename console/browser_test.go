@@ -16,7 +16,6 @@ import (
 	"github.com/waybill/waybill/internal/testenv/storetest"
 )
 
-// The tabs take turns, because a page in the background seldom updates itself.
 func TestInABrowser(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
@@ -27,7 +26,11 @@ func TestInABrowser(t *testing.T) {
 		"a discard works without the script":                  discardWithoutScript,
 		"no page is wider than a phone":                       browseOnPhone,
 	} {
-		t.Run(name, func(t *testing.T) { s := openShop(t, storetest.SQLite(t)); test(t, openTab(browser, t), s) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := openShop(t, storetest.SQLite(t))
+			test(t, openTab(browser, t), s)
+		})
 	}
 }
 

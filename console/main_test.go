@@ -20,7 +20,10 @@ import (
 	"github.com/waybill/waybill/internal/testenv/storetest"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	testenv.MostlyWaits()
+	testenv.Main(m)
+}
 
 const (
 	prefix = "/ops/waybill"

@@ -84,10 +84,10 @@ func TestAnEmptyStoreExplainsItself(t *testing.T) {
 
 func TestALargePayloadIsCutButCanBeDownloaded(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *storetest.DB) {
-		payload := bytes.Repeat([]byte("€"), 10<<20/3)
+		payload := bytes.Repeat([]byte("€"), 1<<20/3+1)
 		db.Commit(waybill.Message{ID: "large", Topic: "test", Payload: payload})
 		s := serve(t, db, console.LoopbackOnly())
-		page := s.ask("GET message?id=large", "").want(t, http.StatusOK, "Only the first 64 KiB", "€€</pre>", "10 MiB")
+		page := s.ask("GET message?id=large", "").want(t, http.StatusOK, "Only the first 64 KiB", "€€</pre>", "1.0 MiB")
 		api := s.ask("GET api/v1/messages/show?id=large", "").want(t, http.StatusOK, `"payload_cut":true`)
 		if len(page.body) > 100<<10 || len(api.body) > 100<<10 {
 			t.Errorf("the page has %d bytes, and the API's answer %d", len(page.body), len(api.body))

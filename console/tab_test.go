@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/waybill/waybill/internal/testenv"
@@ -48,7 +49,13 @@ func openTab(browser context.Context, t *testing.T) tab {
 		closeTab()
 		<-done
 	})
-	return tab{t, ctx}
+	opened := tab{t, ctx}
+	// A page in the background seldom updates itself, so each is told that it is in front.
+	opened.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+		return err
+	}))
+	return opened
 }
 
 func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,7 +13,8 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 )
 
-// binary is the program as a user builds it, for the tests of real processes.
+// binary is this test program under the name that makes it run main. Testscript puts it
+// first on the PATH.
 var binary string
 
 func TestMain(m *testing.M) {
@@ -24,23 +24,15 @@ func TestMain(m *testing.M) {
 type suite struct{ m *testing.M }
 
 func (s suite) Run() int {
-	dir, err := os.MkdirTemp("", "waybill-binary-")
-	if err != nil {
+	var err error
+	if binary, err = exec.LookPath("waybill"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "waybill")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "build the binary: %v\n%s", err, output)
 		return 1
 	}
 	// No test may reach the developer's own database.
 	_ = os.Unsetenv("WAYBILL_DB")
 	_ = os.Unsetenv("WAYBILL_CONFIG")
-	// These tests mostly wait for leases to expire, so more can run than there are
-	// cores. A -parallel flag is parsed later, and wins.
-	_ = flag.Set("test.parallel", "6")
+	testenv.MostlyWaits()
 	return testenv.Run(s.m)
 }
 

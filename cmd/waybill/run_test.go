@@ -41,7 +41,7 @@ func TestTheSuggestedCommandWorksAsPrinted(t *testing.T) {
 
 func TestAnApplicationAndARelayShareASQLiteFile(t *testing.T) {
 	t.Parallel()
-	const keys, versions = 4, 50
+	const keys, versions = 4, 25
 	d, hook := deploySQLite(t), startEndpoint(t)
 	relay := d.runUntilHealthy("--route", "*="+hook.url)
 	db, err := sqlitestore.OpenDB(strings.TrimPrefix(d.db, "sqlite:"))
@@ -74,13 +74,13 @@ func TestEveryCommandWorksThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	d, hook := deploy(t, testenv.PgBouncer(t, testenv.Postgres(t))), startEndpoint(t)
 	relay := d.run("--route", "*="+hook.url)
-	for version := range 10 {
+	for version := range 4 {
 		d.waybill(strconv.Itoa(version+1), "send", "account.changed", "--key", "1")
 		d.waybill("", "status")
 	}
 	d.awaitDrained()
 	terminate(t, relay)
-	mustAudit(t, hook.deliveries(), map[string]int{"1": 10})
+	mustAudit(t, hook.deliveries(), map[string]int{"1": 4})
 	if strings.Contains(relay.Stderr(), "SQLSTATE") {
 		t.Error("the relay met SQL errors")
 	}

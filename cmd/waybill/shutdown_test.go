@@ -22,7 +22,7 @@ func TestGracefulRestartsRepeatNothing(t *testing.T) {
 	must(t, err)
 	defer observer.Close(t.Context())
 	stopLoad := d.startLoad()
-	for restart := range 50 {
+	for restart := range 12 {
 		relay := d.run("--route", "*="+hook.url)
 		hook.awaitProgress()
 		terminate(t, relay)

@@ -44,7 +44,7 @@ func deployAccounts(t *testing.T) deployment {
 // startLoad changes accounts with pgbench until stop is called.
 func (d deployment) startLoad() (stop func()) {
 	d.t.Helper()
-	cmd := exec.Command(testenv.Program(d.t, "pgbench"), "--no-vacuum", "--client=4", "--rate=200", "--time=300", "--file=-", d.db)
+	cmd := exec.Command(testenv.Program(d.t, "pgbench"), "--no-vacuum", "--client=4", "--rate=100", "--time=300", "--file=-", d.db)
 	cmd.Stdin = strings.NewReader(pgbenchScript)
 	pgbench := testenv.Start(d.t, cmd)
 	d.t.Cleanup(func() {

@@ -11,18 +11,21 @@ package main
 import (
 	"context"
 	"flag"
+	"fmt"
 
 	"github.com/waybill/waybill/examples/internal/demo"
 )
 
 type options struct {
 	postgres, addr           string
+	orders                   int
 	serve, sabotage, verbose bool
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.postgres, "postgres", "", "use two temporary schemas in the PostgreSQL database at this `URL`, not SQLite")
+	flag.IntVar(&o.orders, "orders", 50, "how many orders each act places, from 10 to 200")
 	flag.BoolVar(&o.sabotage, "sabotage", false, "make the buggy handler report success, to see the audit fail")
 	flag.BoolVar(&o.serve, "serve", false, "keep running with live traffic, and serve the console")
 	flag.StringVar(&o.addr, "addr", "127.0.0.1:8481", "the loopback `ADDRESS` of the console, with -serve")
@@ -33,6 +36,9 @@ func main() {
 }
 
 func (o options) run(ctx context.Context, stage *demo.Stage) error {
+	if o.orders < 10 || o.orders > 200 {
+		return fmt.Errorf("-orders must be from 10 to 200, not %d", o.orders)
+	}
 	running, err := startSystem(ctx, stage, o.postgres)
 	if err != nil {
 		return err
@@ -40,7 +46,7 @@ func (o options) run(ctx context.Context, stage *demo.Stage) error {
 	if o.serve {
 		return running.serve(ctx, stage, o.addr)
 	}
-	s := &story{system: running, sabotage: o.sabotage}
+	s := &story{system: running, ordersPerAct: o.orders, sabotage: o.sabotage}
 	if err := s.play(ctx); err != nil {
 		return err
 	}

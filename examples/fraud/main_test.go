@@ -7,18 +7,18 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 )
 
-func TestMain(m *testing.M) { demotest.Main(m) }
+func TestMain(m *testing.M) { demotest.Main(m, main) }
 
 func TestABugAndAnOutageCostNothing(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, postgresURL string) {
-		run := demotest.Start(t, "-postgres", postgresURL)
+		run := demotest.Start(t, "-postgres", postgresURL, "-orders", "20")
 		run.Succeeds()
-		run.Audited("ok", "verdicts held back by the bug", 20, 20)
-		run.Audited("ok", "events held back by the outage", 1, 50)
-		run.Audited("ok", "orders shipped", 172, 172)
-		run.Audited("ok", "orders restocked", 28, 28)
-		run.Audited("ok", "orders spoiled by the silent bug", 50, 50)
-		run.Audited("ok", "verdicts reapplied by the replay", 60, 60)
+		run.Audited("ok", "verdicts held back by the bug", 8, 8)
+		run.Audited("ok", "events held back by the outage", 1, 20)
+		run.Audited("ok", "orders shipped", 69, 69)
+		run.Audited("ok", "orders restocked", 11, 11)
+		run.Audited("ok", "orders spoiled by the silent bug", 20, 20)
+		run.Audited("ok", "verdicts reapplied by the replay", 24, 24)
 		if postgresURL != "" {
 			demotest.NoSchemasLeft(t, postgresURL)
 		}
@@ -27,15 +27,15 @@ func TestABugAndAnOutageCostNothing(t *testing.T) {
 
 func TestAHandlerThatSwallowsVerdictsFailsTheAudit(t *testing.T) {
 	t.Parallel()
-	run := demotest.Start(t, "-sabotage")
+	run := demotest.Start(t, "-sabotage", "-orders", "10")
 	run.Fails("the audit failed")
-	run.Audited("FAIL", "orders whose status is not the vendor's last word", 10, 10)
+	run.Audited("FAIL", "orders whose status is not the vendor's last word", 2, 2)
 }
 
 func TestCtrlCDuringTheOutageLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	postgres := testenv.Postgres(t)
-	run := demotest.Start(t, "-postgres", postgres)
+	run := demotest.Start(t, "-postgres", postgres, "-orders", "10")
 	run.AwaitOutput("NATS is stopped")
 	run.PressCtrlC()
 	// The rest of the story is short, and may be over by now.

@@ -9,12 +9,11 @@ import (
 	"github.com/waybill/waybill/examples/internal/demo"
 )
 
-const ordersPerAct = 50
-
 // story is what happens to a system. Each act starts and ends with it healthy and drained.
 type story struct {
 	*system
-	sabotage bool
+	ordersPerAct int
+	sabotage     bool
 	// faults is the acts' evidence, for the audit, that things did go wrong.
 	faults []demo.Check
 }
@@ -120,7 +119,7 @@ func (s *story) awaitVerdictsTried(ctx context.Context) (verdicts admin.RouteSta
 // and is settled after the rest.
 func (s *story) sell(ctx context.Context) error {
 	var atOnce, later []verdict
-	for range ordersPerAct {
+	for range s.ordersPerAct {
 		id, err := s.placeOrder(ctx)
 		if err != nil {
 			return err

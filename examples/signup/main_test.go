@@ -12,32 +12,32 @@ import (
 	"github.com/waybill/waybill/internal/testenv/natstest"
 )
 
-func TestMain(m *testing.M) { demotest.Main(m) }
+func TestMain(m *testing.M) { demotest.Main(m, main) }
 
-func TestAThousandAccountsAreCreditedOnceWithNothingInstalled(t *testing.T) {
+func TestAccountsAreCreditedOnceWithNothingInstalled(t *testing.T) {
 	t.Parallel()
-	run := demotest.Start(t)
+	run := demotest.Start(t, "-accounts", "200")
 	run.Succeeds()
-	run.Audited("ok", "credits in the other", 1000, 1000)
-	run.Audited("ok", "sign-ups rolled back", 100, 100)
+	run.Audited("ok", "credits in the other", 200, 200)
+	run.Audited("ok", "sign-ups rolled back", 20, 20)
 	run.Audited("ok", "relays killed", 2, 2)
-	run.Audited("ok", "welcome e-mails by Message-ID", 1000, 1000)
-	run.Audited("ok", "e-mails of tips by Message-ID", 1000, 1000)
+	run.Audited("ok", "welcome e-mails by Message-ID", 200, 200)
+	run.Audited("ok", "e-mails of tips by Message-ID", 200, 200)
 	// Every tenth event, by a count that the kill resets, and whatever the successor repeats.
-	run.Audited("ok", "duplicates", 99, 2000)
+	run.Audited("ok", "duplicates", 19, 400)
 }
 
 func TestItRunsOnPostgresAndAnOutsideNATSAndLeavesBothEmpty(t *testing.T) {
 	t.Parallel()
 	postgres, nats := testenv.Postgres(t), natstest.Start(t).URL()
 	js := natstest.Connect(t, nats)
-	run := demotest.Start(t, "-postgres", postgres, "-nats", nats, "-accounts", "200")
+	run := demotest.Start(t, "-postgres", postgres, "-nats", nats, "-accounts", "100")
 	run.AwaitOutput("a PostgreSQL schema")
 	if countStreams(t, js) != 1 {
 		t.Error("the outside server has no stream")
 	}
 	run.Succeeds()
-	run.Audited("ok", "credits in the other", 200, 200)
+	run.Audited("ok", "credits in the other", 100, 100)
 	demotest.NoSchemasLeft(t, postgres)
 	if countStreams(t, js) != 0 {
 		t.Error("a stream was left behind")

@@ -5,7 +5,9 @@ import (
 	"database/sql"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/store/internal/conformance"
 	"github.com/waybill/waybill/store/mysqlstore"
@@ -13,6 +15,9 @@ import (
 
 func TestMain(m *testing.M) {
 	testenv.LeaveUTC()
+	testenv.MostlyWaits()
+	// The fault tests sit out one of these pauses for each statement.
+	backoff.Background.Longest = 200 * time.Millisecond
 	testenv.Main(m)
 }
 

@@ -3,11 +3,9 @@
 package demotest
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,27 +19,18 @@ import (
 	"github.com/waybill/waybill/internal/testenv"
 )
 
-// program is the example whose package is being tested.
-var program string
+// exampleVariable makes the test program run the example, which saves linking another.
+const exampleVariable = "WAYBILL_TEST_CHILD_EXAMPLE"
 
-// Main is the body of a TestMain. It builds the example as a user does, without
-// the race detector, under which SQLite takes ten times as long.
-func Main(m *testing.M) { os.Exit(buildAndTest(m)) }
-
-func buildAndTest(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "waybill-build-")
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	defer os.RemoveAll(dir)
-	program = filepath.Join(dir, "example")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, ".").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "build the example: %v\n%s", err, output)
-		return 1
+// Main is the body of a TestMain, which passes the example's main function.
+func Main(m *testing.M, example func()) {
+	if os.Getenv(exampleVariable) != "" {
+		example()
+		os.Exit(0)
 	}
 	demo.ShowLogs(false)
-	return testenv.Run(m)
+	testenv.MostlyWaits()
+	testenv.Main(m)
 }
 
 // Run is a running example.
@@ -63,9 +52,11 @@ func Start(t *testing.T, args ...string) *Run {
 	t.Cleanup(func() { _ = living.Close() })
 
 	r := &Run{t: t, tmp: t.TempDir(), living: living}
+	program, err := os.Executable()
+	Must(t, err)
 	cmd := exec.Command(program, args...)
 	cmd.Dir = r.tmp
-	cmd.Env = append(os.Environ(), "TMPDIR="+r.tmp)
+	cmd.Env = append(os.Environ(), "TMPDIR="+r.tmp, exampleVariable+"=1")
 	cmd.ExtraFiles = []*os.File{inherited}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r.Process = testenv.Start(t, cmd)
