@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -8,16 +9,21 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// release is set with the linker's -X by the builds under deploy/. Any other has the
+// version that Go stamps, from the module or its git checkout.
+var release string
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			version := "(unknown)"
+			var stamped string
 			if build, ok := debug.ReadBuildInfo(); ok {
-				version = build.Main.Version
+				stamped = build.Main.Version
 			}
+			version := cmp.Or(release, stamped, "(unknown)")
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "waybill %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err
 		},
