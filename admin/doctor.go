@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 // Severity says whether a finding needs action.
@@ -133,7 +134,7 @@ func (e *exam) checkDatabase(ctx context.Context) error {
 			Advice: "Turn it back on:", Command: setting.Remedy,
 		})
 	}
-	if old := found.Oldest; old != nil && old.Age >= cmp.Or(e.thresholds.LongTransaction, 5*time.Minute) {
+	if old := found.Oldest; old != nil && old.Age >= cmp.Or(e.thresholds.LongTransaction, tuning.DefaultLongTransaction) {
 		e.add(Finding{
 			Severity: Problem, Check: "long-transaction",
 			Cause:  fmt.Sprintf("For %s, %s has kept the database from reclaiming deleted rows, so its tables grow.", age(old.Age.Seconds()), old.Holder),

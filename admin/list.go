@@ -12,11 +12,10 @@ import (
 
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 const (
-	defaultPage = 50
-	maxPage     = 1000
 	// searchTime bounds one call of a search that no index can serve.
 	searchTime = time.Second
 	tailPoll   = 200 * time.Millisecond
@@ -39,11 +38,11 @@ type Page struct {
 	Next string `json:"next,omitempty"`
 }
 
-func pageSize(limit int) (int, error) {
-	if limit < 0 || limit > maxPage {
-		return 0, invalid("the limit is %d; it must be between 1 and %d", limit, maxPage)
+func pageSize(limit, byDefault int) (int, error) {
+	if limit < 0 || limit > tuning.MaxPage {
+		return 0, invalid("the limit is %d; it must be between 1 and %d", limit, tuning.MaxPage)
 	}
-	return cmp.Or(limit, defaultPage), nil
+	return cmp.Or(limit, byDefault), nil
 }
 
 // List returns messages, newest first and without payloads. Delayed ones are listed
@@ -72,7 +71,7 @@ func (s Selection) shelves() []storage.Shelf {
 // list searches in the direction that messages travel, so that one which moves on
 // meanwhile is found twice rather than not at all.
 func (a *Admin) list(ctx context.Context, query Query, search storage.Search) (Page, error) {
-	limit, err := pageSize(query.Limit)
+	limit, err := pageSize(query.Limit, tuning.DefaultPage)
 	if err != nil {
 		return Page{}, err
 	}
@@ -168,7 +167,7 @@ func (a *Admin) tail(ctx context.Context, s Selection, payloadBytes int, each fu
 	if s.Since.IsZero() {
 		span.After = span.Through
 	}
-	batch := min(max(storage.MoveBytes/max(payloadBytes, 1), 4), maxPage)
+	batch := min(max(storage.MoveBytes/max(payloadBytes, 1), 4), tuning.MaxPage)
 	for {
 		search, err := a.search(ctx, s)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 // Operation is an entry of the audit trail: who did what, when, and how far it got.
@@ -116,7 +117,7 @@ func (a *Admin) Operation(ctx context.Context, number int64) (_ Operation, err e
 // zero) from before the given number (any, if it is zero). It is never pruned.
 func (a *Admin) Operations(ctx context.Context, before int64, limit int) (_ []Operation, err error) {
 	defer wrap(&err, "audit")
-	if limit, err = pageSize(limit); err != nil {
+	if limit, err = pageSize(limit, tuning.DefaultPage); err != nil {
 		return nil, err
 	}
 	if before == 0 {

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,11 +8,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/storage"
-)
-
-const (
-	defaultQuarantinePage = 100
-	maxQuarantinePage     = 1000
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 // Quarantined describes an arrival that was kept but never routed: a callback that
@@ -47,15 +42,16 @@ type QuarantineQuery struct {
 // ListQuarantine returns a page of the quarantine, oldest first.
 func (a *Admin) ListQuarantine(ctx context.Context, query QuarantineQuery) (_ []Quarantined, err error) {
 	defer wrap(&err, "list quarantine")
-	if query.Limit < 0 || query.Limit > maxQuarantinePage {
-		return nil, invalid("the limit is %d; it must be between 1 and %d", query.Limit, maxQuarantinePage)
+	limit, err := pageSize(query.Limit, tuning.DefaultQuarantinePage)
+	if err != nil {
+		return nil, err
 	}
 	if query.Source != "" {
 		if err := storage.CheckName("source", query.Source); err != nil {
 			return nil, invalid("%v", err)
 		}
 	}
-	rows, err := a.db.ListQuarantine(ctx, query.Source, query.After, cmp.Or(query.Limit, defaultQuarantinePage))
+	rows, err := a.db.ListQuarantine(ctx, query.Source, query.After, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"os/user"
 
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 // Kind is what an operation does.
@@ -59,7 +60,7 @@ func (b By) operation(kind Kind, request storage.Request) (storage.Operation, er
 		b.Actor = name + "@" + host
 	}
 	return storage.Operation{Kind: storage.Kind(kind), Actor: b.Actor, Reason: b.Reason, Request: request},
-		cmp.Or(checkText("actor", b.Actor, 255), checkText("reason", b.Reason, 1000))
+		cmp.Or(checkText("actor", b.Actor, tuning.MaxActorBytes), checkText("reason", b.Reason, 1000))
 }
 
 // Request asks for a bulk operation.

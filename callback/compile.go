@@ -8,25 +8,18 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/callback/internal/field"
 	"github.com/waybill/waybill/callback/internal/scheme"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
-const (
-	defaultTolerance    = 5 * time.Minute
-	defaultMaxBodyBytes = 25 << 20
-	// nowhere switches off a scheme's default id, key or topic.
-	nowhere = "none"
-)
+// nowhere switches off a scheme's default id, key or topic.
+const nowhere = "none"
 
-var (
-	defaultQuarantine = storage.Usage{Calls: 10_000, Bytes: 128 << 20}
-	credentialHeaders = []string{"Authorization", "Proxy-Authorization", "Cookie"}
-)
+var credentialHeaders = []string{"Authorization", "Proxy-Authorization", "Cookie"}
 
 // compile checks a hook and fills in its defaults.
 func compile(hook Hook) (*endpoint, error) {
@@ -73,7 +66,7 @@ func (e *endpoint) setScheme() *HookError {
 	err = cmp.Or(err,
 		faultIf(e.Tolerance < 0, "Tolerance", "it must not be negative"),
 		faultIf(e.Tolerance > 0 && !signature.Timed(), "Tolerance", "this hook's calls have no signed timestamp"))
-	e.Tolerance = cmp.Or(e.Tolerance, defaultTolerance)
+	e.Tolerance = cmp.Or(e.Tolerance, tuning.DefaultTolerance)
 	return err
 }
 
@@ -159,9 +152,9 @@ func (e *endpoint) setReply() *HookError {
 }
 
 func (e *endpoint) setLimits() *HookError {
-	e.MaxBodyBytes = cmp.Or(e.MaxBodyBytes, defaultMaxBodyBytes)
-	e.QuarantineCalls = cmp.Or(e.QuarantineCalls, defaultQuarantine.Calls)
-	e.QuarantineBytes = cmp.Or(e.QuarantineBytes, defaultQuarantine.Bytes)
+	e.MaxBodyBytes = cmp.Or(e.MaxBodyBytes, tuning.DefaultBodyBytes)
+	e.QuarantineCalls = cmp.Or(e.QuarantineCalls, tuning.DefaultQuarantineCalls)
+	e.QuarantineBytes = cmp.Or(e.QuarantineBytes, tuning.DefaultQuarantineBytes)
 	return cmp.Or(
 		faultIf(e.MaxBodyBytes < 0 || e.MaxBodyBytes > waybill.MaxPayloadBytes,
 			"MaxBodyBytes", "%d must be between 1 and %d (32 MiB)", e.MaxBodyBytes, waybill.MaxPayloadBytes),

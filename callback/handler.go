@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/callback/internal/body"
 	"github.com/waybill/waybill/callback/internal/intake"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 const warnInterval = 10 * time.Second
@@ -83,7 +84,7 @@ func (h *Handler) quarantineCaps(name string) storage.Usage {
 	if hook := h.hooks[name]; hook != nil {
 		return storage.Usage{Calls: hook.QuarantineCalls, Bytes: hook.QuarantineBytes}
 	}
-	return defaultQuarantine
+	return storage.Usage{Calls: tuning.DefaultQuarantineCalls, Bytes: tuning.DefaultQuarantineBytes}
 }
 
 // ServeHTTP gives a call to the hook that the last segment of its path names, so the

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 // Option configures a [Handler]. A zero value keeps the default.
@@ -53,20 +55,20 @@ func resolve(options []Option, largestBody int64) (settings, error) {
 	for _, option := range options {
 		option(&s)
 	}
-	s.spoolBytes = cmp.Or(s.spoolBytes, 1<<30)
-	s.memoryBytes = cmp.Or(s.memoryBytes, 256<<20)
-	s.readTimeout = cmp.Or(s.readTimeout, 30*time.Second)
+	s.spoolBytes = cmp.Or(s.spoolBytes, tuning.DefaultSpoolBytes)
+	s.memoryBytes = cmp.Or(s.memoryBytes, tuning.DefaultMemoryBytes)
+	s.readTimeout = cmp.Or(s.readTimeout, tuning.DefaultReadTimeout)
 	s.logger = cmp.Or(s.logger, slog.Default())
 	if s.spoolDir != "" {
-		s.storeTimeout = cmp.Or(s.storeTimeout, time.Second)
+		s.storeTimeout = cmp.Or(s.storeTimeout, tuning.DefaultStoreTimeoutWithSpool)
 	}
-	s.storeTimeout = cmp.Or(s.storeTimeout, 8*time.Second)
+	s.storeTimeout = cmp.Or(s.storeTimeout, tuning.DefaultStoreTimeout)
 	switch {
 	case s.spoolBytes < 0:
 		return s, errors.New("the spool's size must not be negative")
 	case s.readTimeout < 0 || s.storeTimeout < 0:
 		return s, errors.New("a time-out must not be negative")
-	case s.memoryBytes < 2*largestBody:
+	case s.memoryBytes < tuning.LeastMemoryBytes(largestBody):
 		return s, fmt.Errorf("the memory bound is %d bytes; it must be at least twice the largest body, which is %d", s.memoryBytes, largestBody)
 	}
 	return s, nil

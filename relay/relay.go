@@ -15,6 +15,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/tuning"
 	"github.com/waybill/waybill/relay/internal/delivery"
 	"github.com/waybill/waybill/relay/internal/health"
 )
@@ -99,7 +100,7 @@ func (r *Relay) retentionPeriod(d time.Duration) time.Duration {
 
 // New returns a relay on the store, with no routes yet.
 func New(store Store, options ...Option) *Relay {
-	r := &Relay{store: store, logger: slog.Default(), grace: 10 * time.Second}
+	r := &Relay{store: store, logger: slog.Default(), grace: tuning.DefaultGrace}
 	for _, option := range options {
 		option(r)
 	}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,10 +11,10 @@ import (
 	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/cloudevent"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/topicmap"
+	"github.com/waybill/waybill/internal/tuning"
 	"github.com/waybill/waybill/relay/internal/delivery"
 )
-
-const maxConcurrency = 10_000
 
 // RouteOption configures a route.
 type RouteOption func(*route)
@@ -70,7 +71,7 @@ func Revision(n int) RouteOption {
 func MapTopic(template string) RouteOption {
 	return func(r *route) {
 		var err error
-		if r.Mapping.Topic, err = delivery.ParseTemplate(template); err != nil {
+		if r.Mapping.Topic, err = topicmap.Parse(template); err != nil {
 			r.mistake = err
 		}
 	}
@@ -94,7 +95,7 @@ func CloudEvents(source string) RouteOption {
 func Concurrency(n int) RouteOption {
 	return func(r *route) {
 		r.Concurrency = n
-		r.require(n >= 1 && n <= maxConcurrency, fmt.Sprintf("the concurrency must be between 1 and %d", maxConcurrency))
+		r.require(n >= 1 && n <= tuning.MaxConcurrency, fmt.Sprintf("the concurrency must be between 1 and %d", tuning.MaxConcurrency))
 	}
 }
 
@@ -112,7 +113,7 @@ func Rate(perSecond float64) RouteOption {
 func Timeout(d time.Duration) RouteOption {
 	return func(r *route) {
 		r.Timeout = d
-		r.require(d > 0 && d <= 24*time.Hour, "the time-out must be positive, and at most 24 hours")
+		r.require(d > 0 && d <= tuning.MaxSendTimeout, fmt.Sprintf("the time-out must be positive, and at most %.0f hours", tuning.MaxSendTimeout.Hours()))
 	}
 }
 
@@ -146,16 +147,16 @@ func routeSettings(name, pattern string, sink waybill.Sink, options []RouteOptio
 	r := route{Settings: delivery.Settings{
 		Definition:  storage.Definition{Name: name, Filter: storage.Filter{Topics: []string{pattern}}, Revision: 1},
 		Sink:        sink,
-		Timeout:     30 * time.Second,
-		MaxAttempts: 20,
-		Backoff:     backoff.Schedule{First: 250 * time.Millisecond, Longest: 10 * time.Minute},
+		Timeout:     tuning.DefaultSendTimeout,
+		MaxAttempts: tuning.DefaultMaxAttempts,
+		Backoff:     backoff.Schedule{First: tuning.DefaultFirstPause, Longest: tuning.DefaultLongestPause},
 	}}
 	for _, option := range options {
 		option(&r)
 	}
 	r.require(sink != nil, "the sink is nil")
 	for _, pattern := range r.Filter.Topics {
-		r.require(waybill.Message{Topic: pattern}.Validate() == nil, `a pattern must be 1 to 255 bytes of text; "*" matches every topic`)
+		r.mistake = cmp.Or(r.mistake, storage.CheckPattern(pattern))
 	}
 	r.Filter = r.Filter.Normal()
 	return r.Settings, errors.Join(storage.CheckName("route", name), storage.CheckSink(sink), r.mistake)

@@ -9,9 +9,8 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill/internal/plaintext"
+	"github.com/waybill/waybill/internal/tuning"
 )
-
-const maxActorBytes = 255
 
 // User is someone who has been admitted.
 type User struct {
@@ -57,7 +56,7 @@ func (g Gate) Admit(w http.ResponseWriter, r *http.Request) (User, *RefusalError
 		}
 		return User{}, refusal
 	}
-	user = User{Actor: plaintext.Line(user.Actor, maxActorBytes), ReadOnly: user.ReadOnly || g.ReadOnly}
+	user = User{Actor: plaintext.Line(user.Actor, tuning.MaxActorBytes), ReadOnly: user.ReadOnly || g.ReadOnly}
 	if user.ReadOnly && r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return user, forbidden("access is read-only, so nothing can be changed here")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/waybill/waybill/console/internal/access"
 	"github.com/waybill/waybill/console/internal/backend"
 	"github.com/waybill/waybill/console/internal/form"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 //go:embed openapi.yaml
@@ -152,7 +153,7 @@ func (c *call) number() (int64, error) {
 	return number, nil
 }
 
-func (c *call) limit() int { return int(c.query.Int("limit", 1000)) }
+func (c *call) limit() int { return int(c.query.Int("limit", tuning.MaxPage)) }
 
 func (c *call) openAPI() error {
 	c.w.Header().Set("Content-Type", "application/yaml")

@@ -16,6 +16,7 @@ import (
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 func doctorCommand() *cobra.Command {
@@ -26,7 +27,7 @@ func doctorCommand() *cobra.Command {
 		Args:  noArguments,
 	}
 	var thresholds admin.Thresholds
-	cmd.Flags().Var(setting.Period(&thresholds.LongTransaction, 30*setting.Day), "long-transaction", "the age from which an open transaction is a problem (default 5m)")
+	cmd.Flags().Var(setting.Period(&thresholds.LongTransaction, 30*setting.Day), "long-transaction", fmt.Sprintf("the age from which an open transaction is a problem (default %v)", tuning.DefaultLongTransaction))
 	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
 	cmd.Flags().StringVar(&s.flags.Spool, "spool", "", "also look for callbacks that wait in this `DIR` (default: the config file's)")
 

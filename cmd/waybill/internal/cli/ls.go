@@ -11,13 +11,11 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
-const (
-	// maxListed bounds memory, since a table is aligned as a whole.
-	maxListed = 100_000
-	maxPage   = 1000
-)
+// maxListed bounds memory, since a table is aligned as a whole.
+const maxListed = 100_000
 
 func lsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,9 +28,9 @@ func lsCommand() *cobra.Command {
   waybill ls --topic 'order.*' --since 2h --limit 500`,
 		Args: noArguments,
 	}
-	query := admin.Query{Limit: 50}
+	query := admin.Query{Limit: tuning.DefaultPage}
 	addSelection(cmd, &query.Selection, "topic", "key", "id", "source", "since", "until", "route", "state", "error")
-	cmd.Flags().Var(setting.Count(&query.Limit, maxListed), "limit", "the most messages to list (default 50)")
+	cmd.Flags().Var(setting.Count(&query.Limit, maxListed), "limit", fmt.Sprintf("the most messages to list (default %d)", query.Limit))
 	cmd.Flags().StringVar(&query.Page, "page", "", "go on from the `TOKEN` that the last list ended with")
 	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
 
@@ -59,7 +57,7 @@ func lsCommand() *cobra.Command {
 func fillPage(ctx context.Context, list func(context.Context, admin.Query) (admin.Page, error), query admin.Query) (admin.Page, error) {
 	all, wanted := []admin.Message{}, query.Limit
 	for {
-		query.Limit = min(wanted-len(all), maxPage)
+		query.Limit = min(wanted-len(all), tuning.MaxPage)
 		page, err := list(ctx, query)
 		if err != nil {
 			return admin.Page{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 func operationsCommand() *cobra.Command {
@@ -19,8 +20,8 @@ func operationsCommand() *cobra.Command {
 
 // listTrail makes cmd list the audit trail.
 func listTrail(cmd *cobra.Command) *cobra.Command {
-	limit, below := 50, int64(0)
-	cmd.Flags().Var(setting.Count(&limit, maxPage), "limit", "the most operations to list (default 50)")
+	limit, below := tuning.DefaultPage, int64(0)
+	cmd.Flags().Var(setting.Count(&limit, tuning.MaxPage), "limit", fmt.Sprintf("the most operations to list (default %d)", tuning.DefaultPage))
 	cmd.Flags().Var(setting.Count(&below, 1<<62), "before", "list the operations before this number")
 	asJSON, s := addJSONFlag(cmd), addSettings(cmd)
 

@@ -11,6 +11,7 @@ import (
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/plaintext"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 func quarantineCommand() *cobra.Command {
@@ -31,8 +32,8 @@ func quarantineListCommand() *cobra.Command {
 		},
 	}
 	s, asJSON := addSettings(cmd), addJSONFlag(cmd)
-	query := admin.QuarantineQuery{Limit: 100}
-	cmd.Flags().Var(setting.Count(&query.Limit, 1000), "limit", "the most entries to list (default 100)")
+	query := admin.QuarantineQuery{Limit: tuning.DefaultQuarantinePage}
+	cmd.Flags().Var(setting.Count(&query.Limit, tuning.MaxPage), "limit", fmt.Sprintf("the most entries to list (default %d)", tuning.DefaultQuarantinePage))
 	cmd.Flags().Var(setting.Count(&query.After, 1<<62), "after", "list the entries after this number")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

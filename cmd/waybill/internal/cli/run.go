@@ -20,6 +20,7 @@ import (
 	"github.com/waybill/waybill/cmd/waybill/internal/service"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/plaintext"
+	"github.com/waybill/waybill/internal/tuning"
 	"github.com/waybill/waybill/relay"
 )
 
@@ -42,9 +43,9 @@ func runCommand() *cobra.Command {
 	}
 	flags.Var(setting.Address(&s.flags.Listen), "listen", "where to serve the config file's hooks, as POST /hooks/NAME")
 	flags.StringVar(&s.flags.Spool, "spool", "", "the `DIR` where callbacks wait while the database is down")
-	flags.Var(setting.Address(&s.flags.Admin), "admin", "where to serve the console, /healthz, /readyz and /metrics (default 127.0.0.1:8481); beyond loopback it needs $WAYBILL_ADMIN_TOKEN")
+	flags.Var(setting.Address(&s.flags.Admin), "admin", "where to serve the console, /healthz, /readyz and /metrics (default "+service.DefaultAdminAddr+"); beyond loopback it needs $WAYBILL_ADMIN_TOKEN")
 	flags.BoolVar(&s.flags.AdminReadOnly, "admin-read-only", false, "let nobody change anything through the console or its API")
-	flags.Var(setting.Period(&s.flags.Grace, setting.Day), "grace", "how long a stop waits for calls and sends in flight (default 10s)")
+	flags.Var(setting.Period(&s.flags.Grace, setting.Day), "grace", fmt.Sprintf("how long a stop waits for calls and sends in flight (default %v)", tuning.DefaultGrace))
 	flags.Var(setting.Period(&s.flags.KeepMessages, setting.Century), "keep-messages", "how long delivered messages stay in the log (default: as last set, at first 7d)")
 	flags.Var(setting.Period(&s.flags.KeepReceipts, setting.Century), "keep-receipts", "how long the inbox recognises a duplicate (default: as last set, at first 35d)")
 	logging := addLogging(flags)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/callback"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 func readHook(name string, v value) callback.Hook {
@@ -62,9 +63,9 @@ func keysOf(field string) []string {
 
 // checkMemory finds, with its line, what callback.New would refuse.
 func (c *Config) checkMemory(root value) {
-	const defaultBodyBytes = 25 << 20
 	for _, hook := range c.Hooks {
-		if need := 2 * cmp.Or(hook.MaxBodyBytes, defaultBodyBytes); c.Limits.MemoryBytes != 0 && c.Limits.MemoryBytes < need {
+		need := tuning.LeastMemoryBytes(cmp.Or(hook.MaxBodyBytes, tuning.DefaultBodyBytes))
+		if c.Limits.MemoryBytes != 0 && c.Limits.MemoryBytes < need {
 			root.at("limits", "memory_bytes").fail(fmt.Sprintf("must be at least %d, twice the max_body_bytes of the hook %s", need, hook.Name))
 		}
 	}

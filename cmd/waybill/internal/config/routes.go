@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
 	"github.com/waybill/waybill/cmd/waybill/internal/route"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
@@ -44,14 +43,11 @@ func readRoute(name string, v value, d route.Definition) route.Definition {
 }
 
 func checkPattern(pattern string) error {
-	if (waybill.Message{Topic: pattern}).Validate() != nil {
-		return errors.New("a pattern must be 1 to 255 bytes of text")
-	}
 	// As one pattern, "a.*, b.*" would quietly match nothing.
 	if strings.Contains(pattern, ", ") || strings.Contains(pattern, "*,") {
 		return errors.New("write several patterns as a list, such as [order.*, user.*]")
 	}
-	return nil
+	return storage.CheckPattern(pattern)
 }
 
 func readBackoff(v value, d *route.Definition) {

@@ -3,12 +3,14 @@ package route
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/storage"
+	"github.com/waybill/waybill/internal/tuning"
 )
 
 // DefaultName is the name of a route that was given none.
@@ -66,10 +68,10 @@ func (d *Definition) Settings() []Setting {
 	return []Setting{
 		{"from", setting.Choice(&d.From, FromOldest, FromNow), "where a new route starts if the log is not empty"},
 		{"revision", setting.Count(&d.Revision, setting.NoLimit), "raise it to change a route's pattern (default 1)"},
-		{"concurrency", setting.Count(&d.Concurrency, 10_000), "sends at once on each route (default: what suits the sink)"},
+		{"concurrency", setting.Count(&d.Concurrency, tuning.MaxConcurrency), "sends at once on each route (default: what suits the sink)"},
 		{"rate", setting.PerSecond(&d.Rate), "the most sends a second on each route (default: no limit)"},
-		{"timeout", setting.Period(&d.Timeout, setting.Day), "how long one send may take (default 30s)"},
-		{"max_attempts", setting.Count(&d.MaxAttempts, setting.NoLimit), "failed attempts before a message is dead (default 20)"},
+		{"timeout", setting.Period(&d.Timeout, tuning.MaxSendTimeout), fmt.Sprintf("how long one send may take (default %v)", tuning.DefaultSendTimeout)},
+		{"max_attempts", setting.Count(&d.MaxAttempts, setting.NoLimit), fmt.Sprintf("failed attempts before a message is dead (default %d)", tuning.DefaultMaxAttempts)},
 		{"on_dead", setting.Choice(&d.OnDead, Block, Skip), "whether a dead message holds back its key (default block)"},
 		{"map_topic", setting.TopicTemplate(&d.MapTopic), "the name to publish under on a broker, such as orders or shop.{topic} (default: the topic)"},
 		{"cloudevents_source", setting.EventSource(&d.CloudEventsSource), "send CloudEvents in binary mode, with this as their source, such as /shop"},

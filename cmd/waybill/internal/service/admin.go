@@ -16,7 +16,8 @@ import (
 	"github.com/waybill/waybill/console"
 )
 
-const defaultAdminAddr = "127.0.0.1:8481"
+// DefaultAdminAddr is where the console is served unless the settings say otherwise.
+const DefaultAdminAddr = "127.0.0.1:8481"
 
 // serveAdmin answers on the admin address until open is closed. A chosen address must
 // be free, but a second relay on the host may do without the fallback.

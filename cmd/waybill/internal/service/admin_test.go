@@ -48,7 +48,7 @@ func TestOnlyALoopbackAddressDoesWithoutAToken(t *testing.T) {
 }
 
 func TestTheAdminAddressAnswersBeforeTheDatabaseDoes(t *testing.T) {
-	handler, err := Service{}.adminHandler(defaultAdminAddr, &lateStore{}, newTelemetry())
+	handler, err := Service{}.adminHandler(DefaultAdminAddr, &lateStore{}, newTelemetry())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,10 +15,9 @@ import (
 	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
 	"github.com/waybill/waybill/cmd/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/backoff"
+	"github.com/waybill/waybill/internal/tuning"
 	"github.com/waybill/waybill/relay"
 )
-
-const defaultGrace = 10 * time.Second
 
 // Service is a checked configuration, ready to run.
 type Service struct {
@@ -32,7 +31,7 @@ type Service struct {
 
 // Run works until ctx ends, and then finishes the calls and sends in flight.
 func (s Service) Run(ctx context.Context) error {
-	s.Grace = cmp.Or(s.Grace, defaultGrace)
+	s.Grace = cmp.Or(s.Grace, tuning.DefaultGrace)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var open closers
@@ -49,7 +48,7 @@ func (s Service) Run(ctx context.Context) error {
 		<-hooksStopped
 	}()
 	telemetry := newTelemetry()
-	announceAdmin, err := s.serveAdmin(defaultAdminAddr, &store, telemetry, &open)
+	announceAdmin, err := s.serveAdmin(DefaultAdminAddr, &store, telemetry, &open)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/waybill/waybill/internal/timetext"
+	"github.com/waybill/waybill/internal/topicmap"
 )
 
 // Value parses text into a variable, which stays zero unless it is set. It is a
@@ -155,13 +155,11 @@ func Address(into *string) Value {
 	}}
 }
 
-var topicTemplate = regexp.MustCompile(`^([^{}]|\{(topic|key|source|header\.[^}]+)\})+$`)
-
 // TopicTemplate is what relay.MapTopic takes. The relay would report a mistake only
 // once it runs, and not with its line.
 func TopicTemplate(into *string) Value {
 	return Value{"TEMPLATE", func(text string) error {
-		if !topicTemplate.MatchString(text) {
+		if _, err := topicmap.Parse(text); err != nil {
 			return errors.New("must be a name in which braces hold only {topic}, {key}, {source} or {header.NAME}")
 		}
 		*into = text

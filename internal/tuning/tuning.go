@@ -1,0 +1,44 @@
+// Package tuning holds the defaults and limits that the library applies, and that the
+// binary and the console also show, or check sooner than the library can.
+package tuning
+
+import "time"
+
+// A relay and its routes.
+const (
+	DefaultGrace        = 10 * time.Second
+	DefaultSendTimeout  = 30 * time.Second
+	DefaultMaxAttempts  = 20
+	DefaultFirstPause   = 250 * time.Millisecond
+	DefaultLongestPause = 10 * time.Minute
+
+	MaxSendTimeout = 24 * time.Hour
+	MaxConcurrency = 10_000
+)
+
+// Callbacks.
+const (
+	DefaultTolerance       = 5 * time.Minute
+	DefaultBodyBytes       = 25 << 20
+	DefaultQuarantineCalls = 10_000
+	DefaultQuarantineBytes = 128 << 20
+	DefaultSpoolBytes      = 1 << 30
+	DefaultMemoryBytes     = 256 << 20
+	DefaultReadTimeout     = 30 * time.Second
+
+	DefaultStoreTimeoutWithSpool = time.Second
+	DefaultStoreTimeout          = 8 * time.Second
+)
+
+// LeastMemoryBytes is the lowest bound on callbacks' memory that admits a body.
+func LeastMemoryBytes(bodyBytes int64) int64 { return 2 * bodyBytes }
+
+// What operators ask for.
+const (
+	DefaultPage            = 50
+	DefaultQuarantinePage  = 100
+	DefaultLongTransaction = 5 * time.Minute
+
+	MaxPage       = 1000
+	MaxActorBytes = 255
+)
