@@ -35,15 +35,11 @@ type Store interface {
 
 // Relay runs routes and sources on one store. Declare them all before [Relay.Run].
 type Relay struct {
-	store     Store
-	logger    *slog.Logger
-	grace     time.Duration
-	retention storage.Retention
-	routes    []delivery.Settings
-	sources   []source
-	// mistakes are those in the declarations, which Run reports.
-	mistakes []error
-	running  atomic.Bool
+	settings
+	store   Store
+	routes  []delivery.Settings
+	sources []source
+	running atomic.Bool
 	// health is nil unless the routes are registered and the relay is at work.
 	health atomic.Pointer[health.Board]
 }
@@ -54,14 +50,22 @@ type source struct {
 }
 
 // Option configures a [Relay].
-type Option func(*Relay)
+type Option func(*settings)
+
+type settings struct {
+	logger    *slog.Logger
+	grace     time.Duration
+	retention storage.Retention
+	// mistakes are those in the options and declarations, which Run reports.
+	mistakes []error
+}
 
 // Logger sets where the relay logs. The default is [slog.Default]. Payloads and
 // headers are never logged.
 func Logger(logger *slog.Logger) Option {
-	return func(r *Relay) {
+	return func(s *settings) {
 		if logger != nil {
-			r.logger = logger
+			s.logger = logger
 		}
 	}
 }
@@ -70,9 +74,9 @@ func Logger(logger *slog.Logger) Option {
 // Sends still in flight after 70% of it are cancelled, and stay owed. The default
 // is 10 seconds.
 func Grace(d time.Duration) Option {
-	return func(r *Relay) {
-		if r.grace = d; d <= 0 {
-			r.mistakes = append(r.mistakes, errors.New("the grace period must be positive"))
+	return func(s *settings) {
+		if s.grace = d; d <= 0 {
+			s.mistakes = append(s.mistakes, errors.New("the grace period must be positive"))
 		}
 	}
 }
@@ -81,28 +85,28 @@ func Grace(d time.Duration) Option {
 // and replayed. One that a route still owes stays longer. The period is stored in the
 // database, where it begins as 7 days, and holds for every relay until one sets another.
 func KeepMessages(d time.Duration) Option {
-	return func(r *Relay) { r.retention.Messages = r.retentionPeriod(d) }
+	return func(s *settings) { s.retention.Messages = s.retentionPeriod(d) }
 }
 
 // KeepReceipts sets how long an inbox recognises a duplicate. Make it longer than any
 // sender retries for. A receipt also stays while its message is in the log. Like
 // [KeepMessages], it is stored, and it begins as 35 days.
 func KeepReceipts(d time.Duration) Option {
-	return func(r *Relay) { r.retention.Receipts = r.retentionPeriod(d) }
+	return func(s *settings) { s.retention.Receipts = s.retentionPeriod(d) }
 }
 
-func (r *Relay) retentionPeriod(d time.Duration) time.Duration {
+func (s *settings) retentionPeriod(d time.Duration) time.Duration {
 	if d < time.Millisecond {
-		r.mistakes = append(r.mistakes, errors.New("a retention period must be at least a millisecond"))
+		s.mistakes = append(s.mistakes, errors.New("a retention period must be at least a millisecond"))
 	}
 	return d
 }
 
 // New returns a relay on the store, with no routes yet.
 func New(store Store, options ...Option) *Relay {
-	r := &Relay{store: store, logger: slog.Default(), grace: tuning.DefaultGrace}
+	r := &Relay{store: store, settings: settings{logger: slog.Default(), grace: tuning.DefaultGrace}}
 	for _, option := range options {
-		option(r)
+		option(&r.settings)
 	}
 	return r
 }
@@ -115,14 +119,14 @@ func New(store Store, options ...Option) *Relay {
 // dots, dashes or underscores. [Relay.Run] reports any mistake.
 func (r *Relay) Route(name, pattern string, sink waybill.Sink, options ...RouteOption) {
 	r.mustBeIdle()
-	settings, err := routeSettings(name, pattern, sink, options)
+	declared, err := routeSettings(name, pattern, sink, options)
 	if slices.ContainsFunc(r.routes, func(other delivery.Settings) bool { return other.Name == name }) {
 		err = errors.New("it is declared twice")
 	}
 	if err != nil {
 		r.mistakes = append(r.mistakes, fmt.Errorf("route %.80q: %w", name, err))
 	}
-	r.routes = append(r.routes, settings)
+	r.routes = append(r.routes, declared)
 }
 
 // Receive declares that the source's messages are stored under the name, each

@@ -13,14 +13,16 @@ const defaultTimeout = 2 * time.Minute
 
 // Sink sends each message as one mail to one recipient. It is safe for concurrent use.
 type Sink struct {
-	server      Server
-	composer    *composer
-	idle        pool
-	parkUnknown bool
+	server   Server
+	composer *composer
+	idle     pool
+	settings
 }
 
 // Option changes how a [Sink] sends.
-type Option func(*Sink)
+type Option func(*settings)
+
+type settings struct{ parkUnknown bool }
 
 // ErrUnknownOutcome is wrapped by the error for a mail that the server may or may not
 // have taken: all of it was sent, and no answer came.
@@ -30,7 +32,7 @@ var ErrUnknownOutcome = errors.New("the mail may or may not have been sent")
 // up in the server's log. By default it is sent again. A crash repeats a mail either
 // way.
 func ParkUnknown() Option {
-	return func(s *Sink) { s.parkUnknown = true }
+	return func(s *settings) { s.parkUnknown = true }
 }
 
 // NewSink checks the settings and parses the templates. It does not connect.
@@ -43,7 +45,7 @@ func NewSink(server Server, template Template, options ...Option) (_ *Sink, err 
 		return nil, err
 	}
 	for _, option := range options {
-		option(s)
+		option(&s.settings)
 	}
 	return s, nil
 }

@@ -23,17 +23,19 @@ const (
 
 // Source reads a classic or quorum queue.
 type Source struct {
-	broker   *broker
-	queue    string
-	prefetch int
+	broker *broker
+	queue  string
+	sourceSettings
 }
 
 // SourceOption configures a [Source].
-type SourceOption func(*Source)
+type SourceOption func(*sourceSettings)
+
+type sourceSettings struct{ prefetch int }
 
 // Prefetch sets how many messages the source holds in memory at most, from 1 to
 // 65,535. The default is 500. Lower it if payloads are large.
-func Prefetch(messages int) SourceOption { return func(s *Source) { s.prefetch = messages } }
+func Prefetch(messages int) SourceOption { return func(s *sourceSettings) { s.prefetch = messages } }
 
 // NewSource returns a source that reads the queue, as its only consumer. The url and
 // config are as for [NewSink]. Each call to Receive has a connection of its own.
@@ -45,9 +47,9 @@ func NewSource(url, queue string, config amqp.Config, options ...SourceOption) (
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{broker: b, queue: queue, prefetch: defaultPrefetch}
+	s := &Source{broker: b, queue: queue, sourceSettings: sourceSettings{prefetch: defaultPrefetch}}
 	for _, option := range options {
-		option(s)
+		option(&s.sourceSettings)
 	}
 	if queue == "" || len(queue) > maxShortStringBytes {
 		return nil, fmt.Errorf("the name of the queue is %d bytes; it must be 1 to %d", len(queue), maxShortStringBytes)

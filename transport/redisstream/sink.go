@@ -22,31 +22,35 @@ const (
 
 // Sink adds messages to streams. It is safe to share between routes.
 type Sink struct {
-	client      redis.UniversalClient
-	maxLen      int
-	deduplicate bool
-	durability  durability
-	slots       chan struct{}
+	client redis.UniversalClient
+	sinkSettings
+	slots chan struct{}
 }
 
 // SinkOption configures a [Sink].
-type SinkOption func(*Sink)
+type SinkOption func(*sinkSettings)
+
+type sinkSettings struct {
+	maxLen      int
+	deduplicate bool
+	durability  durability
+}
 
 // MaxLen trims each stream to about its newest n entries, whether or not anyone has
 // read the older ones. By default nothing is trimmed.
-func MaxLen(n int) SinkOption { return func(s *Sink) { s.maxLen = n } }
+func MaxLen(n int) SinkOption { return func(s *sinkSettings) { s.maxLen = n } }
 
 // Deduplicate makes a stream absorb a retry, for as long as it remembers the first
 // try. It needs Redis 8.6 or later.
-func Deduplicate() SinkOption { return func(s *Sink) { s.deduplicate = true } }
+func Deduplicate() SinkOption { return func(s *sinkSettings) { s.deduplicate = true } }
 
 // WaitForReplicas counts a message as delivered only once n replicas have it.
-func WaitForReplicas(n int) SinkOption { return func(s *Sink) { s.durability.replicas = n } }
+func WaitForReplicas(n int) SinkOption { return func(s *sinkSettings) { s.durability.replicas = n } }
 
 // WaitForFsync counts a message as delivered only once the server, and the replicas
 // of [WaitForReplicas], have synced it to their append-only files. It needs Redis 7.2
 // or later.
-func WaitForFsync() SinkOption { return func(s *Sink) { s.durability.fsync = true } }
+func WaitForFsync() SinkOption { return func(s *sinkSettings) { s.durability.fsync = true } }
 
 // NewSink returns a sink that adds each message to the stream that its topic names,
 // which Redis creates if need be. A message is delivered once XADD has returned an id.
@@ -56,7 +60,7 @@ func WaitForFsync() SinkOption { return func(s *Sink) { s.durability.fsync = tru
 func NewSink(client redis.UniversalClient, options ...SinkOption) (*Sink, error) {
 	s := &Sink{client: client, slots: make(chan struct{}, maxPipelines)}
 	for _, option := range options {
-		option(s)
+		option(&s.sinkSettings)
 	}
 	if s.maxLen < 0 || s.durability.replicas < 0 {
 		return nil, errors.New("neither a stream's length nor a number of replicas can be negative")

@@ -26,16 +26,19 @@ const (
 
 // Source reads a stream through a consumer group.
 type Source struct {
-	client                      redis.UniversalClient
-	stream, group, payloadField string
+	client        redis.UniversalClient
+	stream, group string
+	sourceSettings
 }
 
 // SourceOption configures a [Source].
-type SourceOption func(*Source)
+type SourceOption func(*sourceSettings)
+
+type sourceSettings struct{ payloadField string }
 
 // PayloadField names the field that holds the payload, for entries from a producer
 // other than Waybill. The default is "payload". Other fields become headers.
-func PayloadField(name string) SourceOption { return func(s *Source) { s.payloadField = name } }
+func PayloadField(name string) SourceOption { return func(s *sourceSettings) { s.payloadField = name } }
 
 // NewSource returns a source that reads the stream as the group. If the group is
 // missing, it is created at the start of the stream.
@@ -43,9 +46,9 @@ func PayloadField(name string) SourceOption { return func(s *Source) { s.payload
 // The group must have one reader at a time. To keep the order, the source claims
 // whatever any consumer has left unacknowledged before it takes anything newer.
 func NewSource(client redis.UniversalClient, stream, group string, options ...SourceOption) (*Source, error) {
-	s := &Source{client: client, stream: stream, group: group, payloadField: payloadField}
+	s := &Source{client: client, stream: stream, group: group, sourceSettings: sourceSettings{payloadField: payloadField}}
 	for _, option := range options {
-		option(s)
+		option(&s.sourceSettings)
 	}
 	if stream == "" || group == "" || s.payloadField == "" {
 		return nil, errors.New("the stream, the group and the payload field each need a name")

@@ -20,7 +20,7 @@ var (
 // A message's own header of that name travels inside waybill-headers instead.
 func Header(name, value string) Option {
 	value = strings.TrimSpace(value)
-	return func(s *Sink) error {
+	return func(s *settings) error {
 		switch {
 		case !headerName.MatchString(name):
 			// Such a name is often a whole header, with its secret.
@@ -39,7 +39,7 @@ func Header(name, value string) Option {
 
 // isStatic compares names as the loosest receiver does, so that a message cannot
 // pass X_Api_Key off as X-Api-Key.
-func (s *Sink) isStatic(name string) bool {
+func (s *settings) isStatic(name string) bool {
 	for static := range s.static {
 		if strings.EqualFold(punctuation.Replace(static), punctuation.Replace(name)) {
 			return true

@@ -19,7 +19,7 @@ const minKeyBytes = 24
 // A receiver needs only one to match, so give both the old and the new during a
 // rotation. A secret is "whsec_" followed by 24 or more random bytes in base64.
 func Secrets(secrets ...string) Option {
-	return func(s *Sink) error {
+	return func(s *settings) error {
 		if len(secrets) == 0 {
 			return errors.New("signing needs at least one secret")
 		}

@@ -31,20 +31,24 @@ const (
 // Sink posts each message to one URL. It is safe to share between routes.
 type Sink struct {
 	endpoint endpoint
-	client   http.Client
-	keys     [][]byte
-	static   http.Header
-	format   wire.Format
+	settings
+	format wire.Format
 }
 
 // Option changes how a [Sink] sends.
-type Option func(*Sink) error
+type Option func(*settings) error
+
+type settings struct {
+	client http.Client
+	keys   [][]byte
+	static http.Header
+}
 
 // Client sends through a copy of client, for its own TLS, proxy or
 // authentication. The copy never follows redirects. Give its transport as many
 // idle connections per host as the route's concurrency. Nil keeps the default.
 func Client(client *http.Client) Option {
-	return func(s *Sink) error {
+	return func(s *settings) error {
 		if client != nil {
 			s.client = *client
 		}
@@ -55,9 +59,9 @@ func Client(client *http.Client) Option {
 // NewSink returns a sink that posts to an http or https URL. A user and password
 // in the URL become basic authentication. Errors name only the URL's host.
 func NewSink(url string, options ...Option) (*Sink, error) {
-	s := &Sink{client: http.Client{Transport: newTransport()}, static: http.Header{}}
+	s := &Sink{settings: settings{client: http.Client{Transport: newTransport()}, static: http.Header{}}}
 	for _, option := range options {
-		if err := option(s); err != nil {
+		if err := option(&s.settings); err != nil {
 			return nil, err
 		}
 	}
