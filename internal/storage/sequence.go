@@ -50,6 +50,27 @@ type Mover interface {
 	Move(ctx context.Context, move Move) (Moved, error)
 }
 
+// MoveIfWaiting is a move for a database that needs several statements for one. It
+// looks before it calls moveRows in a transaction, so that an idle relay takes no lock.
+func MoveIfWaiting(ctx context.Context, conn Conn, now SQL, move Move, moveRows func(context.Context, Querier, Move, *Moved) error) (Moved, error) {
+	moved := Moved{Head: move.From}
+	var waiting bool
+	current, err := ScanOne(ctx, conn, Q(`
+		SELECT EXISTS (SELECT 1 FROM waybill_outbox), coalesce((SELECT min(deliver_at) FROM waybill_scheduled) <= ?, false)
+		FROM waybill_head WHERE token = ? AND stamp = ?`, now, move.Token, move.From.Stamp),
+		&waiting, &moved.Due)
+	switch {
+	case err != nil:
+		return moved, err
+	case !current:
+		return moved, ErrFenced
+	case !waiting:
+		return moved, nil
+	}
+	err = conn.Transact(ctx, func(tx Querier) error { return moveRows(ctx, tx, move, &moved) })
+	return moved, err
+}
+
 // Sequence is one relay's term as the sequencer.
 type Sequence struct {
 	db    *DB

@@ -19,22 +19,7 @@ type batch struct {
 }
 
 func (m mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
-	moved := storage.Moved{Head: move.From}
-	var waiting bool
-	current, err := storage.ScanOne(ctx, m.conn, storage.Q(`
-		SELECT EXISTS (SELECT 1 FROM waybill_outbox), coalesce((SELECT min(deliver_at) FROM waybill_scheduled) <= ?, false)
-		FROM waybill_head WHERE token = ? AND stamp = ?`, dialect{}.Now(), move.Token, move.From.Stamp),
-		&waiting, &moved.Due)
-	switch {
-	case err != nil:
-		return moved, err
-	case !current:
-		return moved, storage.ErrFenced
-	case !waiting:
-		return moved, nil
-	}
-	err = m.conn.Transact(ctx, func(tx storage.Querier) error { return moveRows(ctx, tx, move, &moved) })
-	return moved, err
+	return storage.MoveIfWaiting(ctx, m.conn, dialect{}.Now(), move, moveRows)
 }
 
 func moveRows(ctx context.Context, tx storage.Querier, move storage.Move, moved *storage.Moved) error {
