@@ -1,6 +1,7 @@
 package natsjs
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +24,9 @@ const (
 
 // replyError returns nil only if reply is a stream's acknowledgement.
 func replyError(reply *nats.Msg, subject string) error {
+	if isPlainAck(reply.Data) {
+		return nil
+	}
 	if len(reply.Data) == 0 && reply.Header.Get("Status") == "503" {
 		return waybill.Unavailable(fmt.Errorf(
 			"no stream takes the subject %q; create one, or add the subject to one: %w",
@@ -40,6 +44,18 @@ func replyError(reply *nats.Msg, subject string) error {
 		return fmt.Errorf("something other than a stream answered on %q: %w", subject, jetstream.ErrInvalidJSAck)
 	}
 	return nil
+}
+
+// isPlainAck knows the usual acknowledgement by sight, since decoding each one would
+// take an eighth of a relay's time.
+func isPlainAck(reply []byte) bool {
+	name, isAck := bytes.CutPrefix(reply, []byte(`{"stream":"`))
+	end := bytes.IndexByte(name, '"')
+	if !isAck || end < 1 {
+		return false
+	}
+	sequence, hasSequence := bytes.CutPrefix(name[end:], []byte(`","seq":`))
+	return hasSequence && string(bytes.TrimLeft(sequence, " 0123456789")) == "}"
 }
 
 func refusal(cause *jetstream.APIError, subject string) error {
