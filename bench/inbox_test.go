@@ -14,12 +14,14 @@ import (
 // inbox credits the account of each message once, until ctx ends.
 type inbox func(ctx context.Context, consumer jetstream.Consumer) error
 
+const oneByOne = "Waybill, Once"
+
 // BenchmarkInbox times credits from a stream in which some messages come twice.
 func BenchmarkInbox(b *testing.B) {
 	postgres := startPostgres(b)
 	inTurn(b, chosen.rounds, []contender[inbox]{
 		{"Waybill, OnceBatch", ours, 40_000, waybillInbox(creditInBatches)},
-		{"Waybill, Once", reference, 12_000, waybillInbox(creditOnce)},
+		{oneByOne, reference, 12_000, waybillInbox(creditOnce)},
 		{"Watermill with a table of ids", peer, 12_000, watermillInbox},
 		{"River unique jobs", peer, 6000, riverInbox},
 	}, func(b *testing.B, c contender[inbox]) {

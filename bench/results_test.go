@@ -89,25 +89,30 @@ func (t table) named(f figure, name string) float64 {
 	return t.best(f, func(s *series) bool { return s.name == name })
 }
 
+func (t table) bestPeer(f figure) float64 {
+	return t.best(f, func(s *series) bool { return s.side == peer || s.side == untuned })
+}
+
 func (t table) versusBestPeer(f figure) float64 {
-	return t.best(f, func(s *series) bool { return s.side == ours }) /
-		t.best(f, func(s *series) bool { return s.side == peer || s.side == untuned })
+	return t.best(f, func(s *series) bool { return s.side == ours }) / t.bestPeer(f)
 }
 
 // summary leaves out what was not measured.
 func (t table) summary() map[string]float64 {
 	summary := map[string]float64{}
 	for key, value := range map[string]float64{
-		"drain_vs_best_peer":         t.versusBestPeer(drainRate),
-		"drain_vs_broker_limit":      t.named(drainRate, plainWaybill.name) / t.named(drainRate, clientAlone),
-		"log_drain_vs_broker_limit":  t.named(drainRate, fromTheLog) / t.named(drainRate, clientAlone),
-		"write_vs_best_peer":         t.versusBestPeer(writeRate),
-		"write_8_routes_vs_1":        t.named(writeRate, eightRoutes) / t.named(writeRate, plainWaybill.name),
-		"inbox_vs_best_peer":         t.versusBestPeer(inboxRate),
-		"p99_vs_best_peer":           t.versusBestPeer(p99),
-		"p50_held_snapshot_vs_free":  t.named(snapshotP50, held) / t.named(snapshotP50, free),
-		"idle_statements_per_second": t.named(idleRate, plainWaybill.name),
-		"time_for_10x_backlog":       t.named(drainSeconds, largeBacklog) / t.named(drainSeconds, smallBacklog),
+		"drain_vs_best_peer":           t.versusBestPeer(drainRate),
+		"drain_vs_broker_limit":        t.named(drainRate, plainWaybill.name) / t.named(drainRate, clientAlone),
+		"log_drain_vs_broker_limit":    t.named(drainRate, fromTheLog) / t.named(drainRate, clientAlone),
+		"write_vs_best_peer":           t.versusBestPeer(writeRate),
+		"write_unbatched_vs_best_peer": t.named(writeRate, plainWaybill.name) / t.bestPeer(writeRate),
+		"write_8_routes_vs_1":          t.named(writeRate, eightRoutes) / t.named(writeRate, plainWaybill.name),
+		"inbox_vs_best_peer":           t.versusBestPeer(inboxRate),
+		"inbox_unbatched_vs_best_peer": t.named(inboxRate, oneByOne) / t.bestPeer(inboxRate),
+		"p99_vs_best_peer":             t.versusBestPeer(p99),
+		"p50_held_snapshot_vs_free":    t.named(snapshotP50, held) / t.named(snapshotP50, free),
+		"idle_statements_per_second":   t.named(idleRate, plainWaybill.name),
+		"time_for_10x_backlog":         t.named(drainSeconds, largeBacklog) / t.named(drainSeconds, smallBacklog),
 	} {
 		if !math.IsNaN(value) {
 			summary[key] = math.Round(value*100) / 100

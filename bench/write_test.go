@@ -22,7 +22,7 @@ const (
 func BenchmarkWrite(b *testing.B) {
 	postgres := startPostgres(b)
 	contenders := slices.Concat([]contender[outbox]{plainWaybill}, tunedPeers, []contender[outbox]{
-		{name: "Waybill, in a pgx.Batch", side: reference, open: openWaybillBatch},
+		{name: "Waybill, in a pgx.Batch", side: ours, open: openWaybillBatch},
 		{name: eightRoutes, side: reference, open: withRoutes(8)},
 		{name: noEvent, side: reference, open: openNothing},
 	})

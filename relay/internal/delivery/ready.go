@@ -83,7 +83,13 @@ func shift(queue *[]*entry) *entry {
 }
 
 // byPosition implements [heap.Interface].
-type byPosition []*entry
+type byPosition []ranked
+
+// ranked repeats an entry's position, so that comparing follows no pointer.
+type ranked struct {
+	position int64
+	entry    *entry
+}
 
 func (h byPosition) Len() int           { return len(h) }
 func (h byPosition) Less(i, j int) bool { return h[i].position < h[j].position }
@@ -91,12 +97,12 @@ func (h byPosition) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 
 func (h *byPosition) Push(x any) {
 	e, _ := x.(*entry)
-	*h = append(*h, e)
+	*h = append(*h, ranked{e.position, e})
 }
 
 func (h *byPosition) Pop() any {
 	last := len(*h) - 1
-	e := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
+	e := (*h)[last].entry
+	(*h)[last], *h = ranked{}, (*h)[:last]
 	return e
 }
