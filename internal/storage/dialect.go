@@ -7,6 +7,8 @@ type Dialect interface {
 	Statements
 	// Now is the database's clock in microseconds since the Unix epoch.
 	Now() SQL
+	// Server is a number that a failover changes. A restart may change it too.
+	Server() SQL
 	// Instant converts an RFC 3339 text expression for the outbox's deliver_at.
 	Instant(text SQL) SQL
 	// Rows is a query that returns the given columns, of at most MaxRows rows.
@@ -37,6 +39,8 @@ type Statements interface {
 	CheckPayload(ctx context.Context, q Querier, size int) error
 	// InsertNew writes one row unless its key is taken, and counts it only if it did.
 	InsertNew(table, columns string, values SQL) SQL
+	// InsertNewIf is InsertNew, but writes nothing unless the condition holds.
+	InsertNewIf(table, columns string, values, condition SQL) SQL
 	// InsertNewKeys writes those of a query's rows whose key is free, and calls each
 	// with their keys. The query names its results after the columns.
 	InsertNewKeys(ctx context.Context, tx Querier, table, key, columns string, rows SQL, each func(Row) error) error

@@ -33,7 +33,7 @@ func Within[Tx any](once waybill.Sink, tx Tx) (*DB, bool) {
 	if !ok {
 		return nil, false
 	}
-	return &DB{driver: h.Backend.Driver, conn: openTransaction{h.Querier(tx)}}, true
+	return &DB{backend: h.Backend, driver: h.Backend.Driver, conn: openTransaction{h.Querier(tx)}}, true
 }
 
 // openTransaction is a [Conn] whose transaction is somebody else's to end.

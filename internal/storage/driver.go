@@ -16,9 +16,9 @@ import (
 )
 
 // ErrFenced means that the caller's view of the database is no longer true:
-// another relay took over, or the database went back to an earlier state. The
-// caller must drop what it holds in memory and start again.
-var ErrFenced = errors.New("another relay took over, or the database went back in time")
+// another relay took over, or the database may have gone back to an earlier state.
+// The caller must drop what it holds in memory and start again.
+var ErrFenced = errors.New("another relay took over, or the database restarted or went back in time")
 
 // CallTimeout bounds one storage call by the engine, so that a connection which
 // has silently died cannot stall a loop for ever.
@@ -106,13 +106,14 @@ func BackendOf(handle Handle) *Backend { return handle.backend }
 
 // DB runs the engine's operations.
 type DB struct {
-	driver Driver
-	conn   Conn
+	backend *Backend
+	driver  Driver
+	conn    Conn
 }
 
 // Shared returns a DB on the application's connections.
 func (b *Backend) Shared() *DB {
-	return &DB{driver: b.Driver, conn: b.Driver.Shared()}
+	return &DB{backend: b, driver: b.Driver, conn: b.Driver.Shared()}
 }
 
 // Dedicated returns a DB for a running relay, and the function that closes it.
@@ -121,5 +122,5 @@ func (b *Backend) Dedicated(ctx context.Context) (*DB, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return &DB{driver: b.Driver, conn: conn}, release, nil
+	return &DB{backend: b, driver: b.Driver, conn: conn}, release, nil
 }

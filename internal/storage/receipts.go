@@ -29,8 +29,12 @@ func (b *Backend) Claim(ctx context.Context, tx Querier, scope string, msg waybi
 	if msg.Reapply {
 		replay = msg.Replay
 	}
-	written, err := tx.Exec(ctx, b.Driver.InsertNew("waybill_receipts", "scope, source, id, created_at, replay",
-		Q(`?, ?, ?, ?, ?`, scope, msg.Source, msg.ID, b.Driver.Now(), replay)))
+	server := b.serverOfTerm(ctx)
+	written, err := tx.Exec(ctx, b.Driver.InsertNewIf("waybill_receipts", "scope, source, id, created_at, replay",
+		Q(`?, ?, ?, ?, ?`, scope, msg.Source, msg.ID, b.Driver.Now(), replay), server.answers()))
+	if err == nil && written == 0 {
+		err = server.verify(ctx, tx)
+	}
 	if err == nil && written == 0 && msg.Reapply {
 		written, err = tx.Exec(ctx, Q(`UPDATE waybill_receipts SET replay = ? WHERE source = ? AND id = ? AND scope = ? AND replay < ?`,
 			replay, msg.Source, msg.ID, scope, replay))
@@ -47,7 +51,11 @@ func (b *Backend) claimAll(ctx context.Context, tx Querier, scope string, msgs [
 		return msg.Reapply || checkIdentity(msg) != nil
 	})
 	if ordinary && len(msgs) > 1 {
-		return dropSeen(ctx, tx, b.Driver, scope, slices.Clone(msgs))
+		won, err := dropSeen(ctx, tx, b.Driver, scope, slices.Clone(msgs))
+		if err != nil {
+			return nil, err
+		}
+		return won, b.serverOfTerm(ctx).verify(ctx, tx)
 	}
 	var won []waybill.Message
 	for _, msg := range msgs {

@@ -35,6 +35,11 @@ func (Standard) InsertNew(table, columns string, values SQL) SQL {
 	return Q(`INSERT INTO `+table+` (`+columns+`) VALUES (?) ON CONFLICT DO NOTHING`, values)
 }
 
+// InsertNewIf implements [Statements].
+func (Standard) InsertNewIf(table, columns string, values, condition SQL) SQL {
+	return Q(`INSERT INTO `+table+` (`+columns+`) SELECT ? WHERE ? ON CONFLICT DO NOTHING`, values, condition)
+}
+
 // InsertNewKeys implements [Statements].
 func (Standard) InsertNewKeys(ctx context.Context, tx Querier, table, key, columns string, rows SQL, each func(Row) error) error {
 	return tx.Query(ctx, insertFrom(table, columns, rows, Q(`DO NOTHING RETURNING `+key)), each)

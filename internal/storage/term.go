@@ -17,6 +17,7 @@ type Term struct {
 	matches SQL
 	token   string
 	step    int64
+	server  server
 	// read is the last log row that Read looked at.
 	read Mark
 }
@@ -25,9 +26,13 @@ type Term struct {
 func (db *DB) BeginRoute(ctx context.Context, definition Definition, holder Holder) (*Term, Route, error) {
 	token := rand.Text()
 	var found []Route
+	var server server
 	err := db.conn.Transact(ctx, func(tx Querier) (err error) {
 		err = execFenced(ctx, tx, Q(`UPDATE waybill_routes SET token = ? WHERE name = ? AND revision = ? AND ?`,
 			token, definition.Name, definition.Revision, holdsLease(RouteJob(definition.Name), holder)))
+		if err == nil {
+			server, err = db.currentServer(ctx, tx)
+		}
 		if err == nil {
 			found, err = db.readRoutes(ctx, tx, Q(`name = ?`, definition.Name))
 		}
@@ -39,17 +44,17 @@ func (db *DB) BeginRoute(ctx context.Context, definition Definition, holder Hold
 	route := found[0]
 	return &Term{
 		db: db, route: route.Name, matches: route.takes(db.driver),
-		token: token, step: route.Step, read: Mark{Position: route.Cursor},
+		token: token, step: route.Step, server: server, read: Mark{Position: route.Cursor},
 	}, route, nil
 }
 
-// fence is true for the route's row while the term is current and the log still
-// holds what the term has read. A mark that the cursor has reached was checked by
-// that checkpoint, and its row may since have been pruned.
+// fence is true for the route's row while the term is current, on its own server, and
+// the log still holds what the term has read. A mark that the cursor has reached was
+// checked by that checkpoint, and its row may since have been pruned.
 func (t *Term) fence(lastStep int64) SQL {
-	return Q(`name = ? AND token = ? AND step BETWEEN ? AND ? AND (cursor_position >= ?
+	return Q(`name = ? AND token = ? AND ? AND step BETWEEN ? AND ? AND (cursor_position >= ?
 		OR EXISTS (SELECT 1 FROM waybill_log WHERE position = ? AND stamp = ?))`,
-		t.route, t.token, t.step, lastStep, t.read.Position, t.read.Position, t.read.Stamp)
+		t.route, t.token, t.server.answers(), t.step, lastStep, t.read.Position, t.read.Position, t.read.Stamp)
 }
 
 // verify checks the fence, with the route's row at exactly the given step.

@@ -13,6 +13,9 @@ func (dialect) Now() storage.SQL {
 	return storage.Q(`timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))`)
 }
 
+// Server relies on replication, which demands a different id of each.
+func (dialect) Server() storage.SQL { return storage.Q(`@@global.server_id`) }
+
 func (dialect) Instant(text storage.SQL) storage.SQL { return text }
 
 // MaxRows keeps a statement of the longest errors and keys within [leastPacket].

@@ -157,6 +157,17 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 		conformance.ExpectMessages(t, sink.Await(t, 60), numbered("k", 0, 60))
 	})
 
+	// One server stands in for both: it forgets the commit, and takes another id.
+	t.Run("HandlersCommitThatAFailoverLosesIsMadeAgain", func(t *testing.T) {
+		f := setup(t, database(t, "failover"))
+		conformance.TestFailover(f, func() {}, func() *conformance.Fixture {
+			f.Exec(`DELETE FROM effects`)
+			f.Exec(`DELETE FROM waybill_receipts`)
+			run(t, `SET GLOBAL server_id = 2`)
+			return f
+		})
+	})
+
 	t.Run("DeliveryFollowsTheAddressFromADemotedPrimaryToOneThatIsBehind", func(t *testing.T) {
 		replica := testenv.StartMySQL(t)
 		promoted := setup(t, replica.URL())

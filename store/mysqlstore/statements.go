@@ -53,6 +53,10 @@ func (dialect) InsertNew(table, columns string, values storage.SQL) storage.SQL 
 	return storage.Q(`INSERT IGNORE INTO `+table+` (`+columns+`) VALUES (?)`, values)
 }
 
+func (dialect) InsertNewIf(table, columns string, values, condition storage.SQL) storage.SQL {
+	return storage.Q(`INSERT IGNORE INTO `+table+` (`+columns+`) SELECT ? FROM DUAL WHERE ?`, values, condition)
+}
+
 // InsertNewKeys marks its rows in the table's column batch, for want of RETURNING.
 func (dialect) InsertNewKeys(ctx context.Context, tx storage.Querier, table, key, columns string, rows storage.SQL, each func(storage.Row) error) error {
 	batch := rand.Int64() //nolint:gosec // The mark is no secret.

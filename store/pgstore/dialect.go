@@ -11,6 +11,8 @@ type dialect struct{ storage.Standard }
 
 func (dialect) Now() storage.SQL { return microseconds("statement_timestamp()") }
 
+func (dialect) Server() storage.SQL { return microseconds("pg_postmaster_start_time()") }
+
 func microseconds(timestamp string) storage.SQL {
 	return storage.Q(`(date_part('epoch', ` + timestamp + `) * 1000000)::bigint`)
 }

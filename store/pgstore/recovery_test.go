@@ -118,3 +118,16 @@ func TestDeliveryFollowsTheAddressAwayFromADemotedPrimary(t *testing.T) {
 	conformance.ExpectMessages(t, sink.Await(t, 6), numbered("k", 0, 6))
 	promoted.ExpectRows("effects", 12)
 }
+
+func TestHandlersCommitThatAFailoverLosesIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	primary := testenv.StartPostgres(t)
+	replica := primary.Replica(t)
+	proxy, proxied := testenv.ProxyURL(t, primary.URL())
+	conformance.TestFailover(setup(t, proxied), func() { replica.FallBehind(t) }, func() *conformance.Fixture {
+		promoted := replica.Promote(t)
+		proxy.Retarget(promoted.Addr())
+		proxy.Cut()
+		return setup(t, promoted.URL())
+	})
+}

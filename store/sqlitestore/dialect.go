@@ -11,6 +11,8 @@ type dialect struct{ storage.Standard }
 
 func (dialect) Now() storage.SQL { return microseconds(`'now'`) }
 
+func (dialect) Server() storage.SQL { return storage.Q(`0`) }
+
 // microseconds reads any spelling of a time that SQLite knows, to the millisecond.
 func microseconds(time string) storage.SQL {
 	return storage.Q(`(CAST(round((julianday(` + time + `, 'auto') - 2440587.5) * 86400000) AS INTEGER) * 1000)`)

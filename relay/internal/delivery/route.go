@@ -74,7 +74,7 @@ func (r *Route) Work(ctx context.Context, tenure *lease.Tenure) error {
 		}
 	}
 	defer r.reportRound(nil)
-	return newWorker(r, term, stored, standardLimits).run(ctx, tenure.Stopping, tenure.Valid)
+	return newWorker(r, term, stored, standardLimits).run(term.ForSinks(ctx), tenure.Stopping, tenure.Valid)
 }
 
 func (r *Route) reportRound(err error) { r.Health.Report("progress of route "+r.Name, err) }
