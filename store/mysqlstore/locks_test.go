@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -111,35 +110,6 @@ func TestPruningAndErasureWaitForNoUncommittedRow(t *testing.T) {
 	}
 	must(t, err)
 	f.ExpectRows("waybill_outbox", 0)
-}
-
-func TestFrozenClientLosesItsLocks(t *testing.T) {
-	t.Parallel()
-	f, ctx := setup(t, testenv.MySQL(t)), t.Context()
-	dedicated, release, err := backendOf(f).Driver.Dedicated(ctx)
-	must(t, err)
-	defer release()
-	var clients sync.WaitGroup
-	for table, conn := range map[string]storage.Conn{"waybill_head": dedicated, "waybill_retention": backendOf(f).Driver.Shared()} {
-		clients.Go(func() {
-			// The engine locks a row by writing what it already holds.
-			err := conn.Transact(ctx, func(tx storage.Querier) error {
-				if _, err := tx.Exec(ctx, storage.Q(`UPDATE `+table+` SET only_row = only_row`)); err != nil {
-					t.Error(err)
-				}
-				if err := f.Try(`SELECT 1 FROM ` + table + ` FOR UPDATE`); err != nil {
-					t.Error(err)
-				}
-				return nil
-			})
-			if err == nil {
-				t.Errorf("the transaction on %s committed after another took its lock", table)
-			}
-		})
-	}
-	clients.Wait()
-	f.Enqueue(numbered("k", 0, 1)...)
-	conformance.ExpectIDs(t, f.Drain(), "k0")
 }
 
 func TestHandlerThatIgnoresADeadlockKeepsNothing(t *testing.T) {

@@ -25,11 +25,12 @@ func TestMain(m *testing.M) {
 var must = conformance.Must
 
 var dialect = conformance.Dialect{
-	JSONObject:    "jsonb_build_object",
-	LeaveUTC:      "SET LOCAL TIME ZONE 'Asia/Tokyo'",
-	CountBlocked:  "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
-	LockLog:       []string{"SET LOCAL deadlock_timeout = '1h'", "LOCK waybill_log IN SHARE MODE"},
-	LockSequencer: "LOCK waybill_head",
+	JSONObject:        "jsonb_build_object",
+	LeaveUTC:          "SET LOCAL TIME ZONE 'Asia/Tokyo'",
+	CountBlocked:      "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+	LockLog:           []string{"SET LOCAL deadlock_timeout = '1h'", "LOCK waybill_log IN SHARE MODE"},
+	LockSequencer:     "LOCK waybill_head",
+	RestartRowNumbers: "ALTER TABLE waybill_outbox ALTER COLUMN n RESTART",
 	Instants: []string{
 		"'2099-01-02T03:04:05Z'", "'2099-01-02 05:04:05+02'", "'2099-01-01T23:34:05.000-03:30'",
 		"'2099-01-02 12:04:05'", "'2099-01-01 22:04:05 America/New_York'", "to_timestamp(4071006245)",

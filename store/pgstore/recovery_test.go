@@ -44,18 +44,6 @@ func TestDumpRestoredIntoAFreshServerNeedsNoRepair(t *testing.T) {
 	conformance.ExpectMessages(t, conformance.WithKey("pending", got), numbered("pending", 0, 4))
 }
 
-func TestRowNumbersRestartedLowerAreNotSkipped(t *testing.T) {
-	t.Parallel()
-	f := setup(t, testenv.Postgres(t))
-	var sink conformance.Recorder
-	f.Relay(&sink)
-	f.Enqueue(numbered("k", 0, 50)...)
-	sink.Await(t, 50)
-	f.Exec(`ALTER TABLE waybill_outbox ALTER COLUMN n RESTART`)
-	f.Enqueue(numbered("k", 50, 60)...)
-	conformance.ExpectMessages(t, sink.Await(t, 60), numbered("k", 0, 60))
-}
-
 func TestDatabaseRewoundUnderALiveRelaySkipsNothing(t *testing.T) {
 	t.Parallel()
 	primary := testenv.StartPostgres(t)

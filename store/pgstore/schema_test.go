@@ -104,6 +104,50 @@ func TestFailedMigrationLeavesNothing(t *testing.T) {
 	conformance.Setup(t, database).ExpectRows("waybill_outbox", 0)
 }
 
+func TestMigratorThatVanishesMidwayIsSucceededByTheNext(t *testing.T) {
+	t.Parallel()
+	url, ctx := testenv.Postgres(t), t.Context()
+	pool := connect(t, url)
+	obstacle, err := pool.Begin(ctx)
+	must(t, err)
+	defer func() { _ = obstacle.Rollback(ctx) }()
+	_, err = obstacle.Exec(ctx, `CREATE TABLE waybill_receipts ()`)
+	must(t, err)
+
+	proxy, proxied := testenv.ProxyURL(t, url)
+	vanishing, ended := overPgx(t, proxied), make(chan error, 1)
+	defer proxy.Refuse()
+	go func() { ended <- vanishing.Migrate(ctx) }()
+	testenv.Eventually(t, "the migrator is halfway", func() bool {
+		var blocked int
+		return pool.QueryRow(ctx, dialect.CountBlocked).Scan(&blocked) == nil && blocked == 1
+	})
+	// As when its host loses power, the server is not told.
+	proxy.BlackHole()
+	must(t, obstacle.Rollback(ctx))
+
+	patient, cancel := context.WithTimeout(ctx, testenv.Patience)
+	defer cancel()
+	must(t, pgstore.Migrate(patient, pool))
+	if proxy.Refuse(); <-ended == nil {
+		t.Error("both migrators succeeded")
+	}
+	f := conformance.Open(t, overPgx(t, url))
+	f.Enqueue(numbered("k", 0, 1)...)
+	conformance.ExpectIDs(t, f.Drain(), "k0")
+}
+
+func TestMigratorWaitsForALockOnlyBriefly(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	// The trigger shows the setting under which each of the migration's statements runs.
+	psql(t, url, `
+		CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql AS
+			$$ BEGIN RAISE 'lock_timeout is %', current_setting('lock_timeout'); END $$;
+		CREATE EVENT TRIGGER tell ON ddl_command_start EXECUTE FUNCTION tell()`)
+	conformance.ExpectError(t, overPgx(t, url).Migrate(t.Context()), "lock_timeout is 5s")
+}
+
 func TestInfiniteTimesDoNotWedgeTheSequencer(t *testing.T) {
 	t.Parallel()
 	f := setup(t, testenv.Postgres(t))

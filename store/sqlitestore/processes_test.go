@@ -69,16 +69,22 @@ func TestApplicationsAndRelayAreSeparateProcessesOnOneFile(t *testing.T) {
 	}
 }
 
+// shell runs a script in SQLite's own program, and returns its output.
+func shell(t *testing.T, path, script string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "sqlite3"), "-bail", "-cmd", ".timeout 30000", path)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(script), t.Output()
+	output, err := cmd.Output()
+	must(t, err)
+	return string(output)
+}
+
 func TestTheSQLiteShellCanMigrateAndEnqueue(t *testing.T) {
 	t.Parallel()
 	path := newPath(t)
-	shell := exec.CommandContext(t.Context(), testenv.Program(t, "sqlite3"), "-bail", path)
-	shell.Stdin = strings.NewReader("BEGIN;\n" + sqlitestore.MigrationSQL() + `COMMIT;
+	shell(t, path, "BEGIN;\n"+sqlitestore.MigrationSQL()+`COMMIT;
 		INSERT INTO waybill_outbox (topic, message_key, payload) VALUES ('order.paid', 'order-42', '{"total": 1999}');
 		INSERT INTO waybill_outbox (topic, headers, deliver_at) VALUES ('later', '{"a": 1}', datetime('now', '+1 day'));`)
-	if output, err := shell.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
 	f := conformance.Open(t, over(openFile(t, path)))
 	got := f.Drain()
 	if len(got) != 1 || len(got[0].ID) != 36 || got[0].Key != "order-42" || string(got[0].Payload) != `{"total": 1999}` {

@@ -119,3 +119,33 @@ func relayOutlivesADeadlock(f *Fixture) {
 }
 
 var lostLock = regexp.MustCompile(`(?i)deadlock|lock (wait )?timeout`)
+
+func frozenClientLosesItsLocks(f *Fixture) {
+	ctx, driver := f.Context(), storage.BackendOf(f.Store.Handle()).Driver
+	dedicated, release, err := driver.Dedicated(ctx)
+	Must(f, err)
+	defer release()
+	var clients sync.WaitGroup
+	for table, conn := range map[string]storage.Conn{"waybill_head": dedicated, "waybill_retention": driver.Shared()} {
+		clients.Go(func() {
+			err := conn.Transact(ctx, func(tx storage.Querier) error {
+				// The engine locks a row by writing what it already holds.
+				if _, err := tx.Exec(ctx, storage.Q(`UPDATE `+table+` SET only_row = only_row`)); err != nil {
+					f.Error(err)
+				}
+				patient, cancel := context.WithTimeout(ctx, testenv.Patience)
+				defer cancel()
+				if err := f.Store.Transact(patient, func(rival Tx) error { return rival.Exec(patient, `SELECT 1 FROM `+table+` FOR UPDATE`) }); err != nil {
+					f.Errorf("taking the lock on %s: %v", table, err)
+				}
+				return nil
+			})
+			if err == nil {
+				f.Errorf("the transaction on %s committed after another took its lock", table)
+			}
+		})
+	}
+	clients.Wait()
+	f.Enqueue(Numbered("k", 0, 1)...)
+	ExpectIDs(f, f.Drain(), "k0")
+}

@@ -24,6 +24,8 @@ type Dialect struct {
 	Instants []string
 	// LeaveUTC, if set, puts the current transaction in another time zone.
 	LeaveUTC string
+	// RestartRowNumbers makes an empty outbox count from 1 again.
+	RestartRowNumbers string
 	// CountBlocked counts the sessions that wait for a lock, for [TestOverlap].
 	CountBlocked string
 	// LockLog keeps the sequencer from writing the log, and LockSequencer then waits

@@ -9,6 +9,7 @@ import (
 
 var overlapTests = suite{
 	"RelayOutlivesADeadlock":               relayOutlivesADeadlock,
+	"FrozenClientLosesItsLocks":            frozenClientLosesItsLocks,
 	"LateCommitIsNotSkipped":               lateCommitIsNotSkipped,
 	"OrderFollowsTheRowLockNotTheBegin":    orderFollowsTheRowLockNotTheBegin,
 	"UnrelatedOpenWriterHoldsNothingBack":  unrelatedOpenWriterHoldsNothingBack,

@@ -10,6 +10,7 @@ import (
 var sequencerTests = suite{
 	"ManyMessagesInOneCallKeepTheirOrder": manyMessagesInOneCallKeepTheirOrder,
 	"ReplacedSequencerMovesNothing":       replacedSequencerMovesNothing,
+	"RestartedRowNumbersAreNotSkipped":    restartedRowNumbersAreNotSkipped,
 	"OnlyTheLeaseholderBeginsToSequence":  onlyTheLeaseholderBeginsToSequence,
 }
 
@@ -55,4 +56,19 @@ func onlyTheLeaseholderBeginsToSequence(f *Fixture) {
 	}
 	f.Enqueue(Numbered("k", 0, 1)...)
 	ExpectIDs(f, f.Drain(), "k0")
+}
+
+func restartedRowNumbersAreNotSkipped(f *Fixture) {
+	var sink Recorder
+	f.Relay(&sink)
+	f.Enqueue(Numbered("k", 0, 50)...)
+	sink.Await(f, 50)
+	f.Define(f.database.Dialect.RestartRowNumbers)
+	tx := f.Begin()
+	Must(f, tx.Enqueue(f.Context(), Numbered("k", 50, 60)...))
+	if n, err := tx.Int(f.Context(), `SELECT min(n) FROM waybill_outbox`); n != 1 || err != nil {
+		f.Fatalf("the row numbers restarted at %d (%v)", n, err)
+	}
+	Must(f, tx.Commit(f.Context()))
+	ExpectMessages(f, sink.Await(f, 60), Numbered("k", 0, 60))
 }
