@@ -46,17 +46,25 @@ func parseTime(text string, now time.Time, direction int) (time.Time, error) {
 		return now, nil
 	}
 	if t, ok := parseRelative(text, now, direction); ok {
-		return t, nil
+		return withinRange(t)
 	}
 	if timeOfDay.MatchString(text) {
 		text = now.Format(time.DateOnly) + " " + text
 	}
 	t, err := parseDate(text, now.Location())
-	if err == nil && t.Year() < 1970 {
-		// The zero time would mean that no bound was given.
-		return time.Time{}, errors.New("must be in 1970 or later")
+	if err != nil {
+		return time.Time{}, err
 	}
-	return t, err
+	return withinRange(t)
+}
+
+// withinRange keeps out the zero time, which would mean that no bound was given. It
+// goes by UTC, so that a time is still accepted once it has been written into a link.
+func withinRange(t time.Time) (time.Time, error) {
+	if year := t.UTC().Year(); year < 1900 || year > 9999 {
+		return time.Time{}, errors.New("must be in the years 1900 to 9999")
+	}
+	return t, nil
 }
 
 func parseRelative(text string, now time.Time, direction int) (time.Time, bool) {
