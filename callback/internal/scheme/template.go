@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/waybill/waybill/callback/internal/field"
@@ -30,6 +31,8 @@ func headersIn(placeholder string) []string {
 	return nil
 }
 
+var pairedBraces = regexp.MustCompile(`^([^{}]|\{[^{}]+\})*$`)
+
 // Check reports a mistake in a template that a user wrote.
 func (t Template) Check(timed bool) (err error) {
 	text := string(t)
@@ -38,7 +41,7 @@ func (t Template) Check(timed bool) (err error) {
 		return errors.New("it must contain {body}")
 	case timed != strings.Contains(text, "{timestamp}"):
 		return errors.New("it must contain {timestamp} if, and only if, a timestamp header is named")
-	case strings.Count(text, "{") != strings.Count(text, "}") || strings.Contains(text, "{}"):
+	case !pairedBraces.MatchString(text):
 		return errors.New("each pair of braces must hold a placeholder")
 	}
 	t.walk(func(_, placeholder string) {
