@@ -72,7 +72,7 @@ func (c *composer) assemble(d draft, id string) (letter, error) {
 	if err != nil {
 		return letter{}, fmt.Errorf("the mail's to %w", err)
 	}
-	to.Name = cmp.Or(oneLine(d.toName, maxNameRunes), to.Name)
+	to.Name = cmp.Or(displayName(d.toName), to.Name)
 	l := letter{id: id, sender: envelope(c.from), recipient: envelope(to), needsUTF8: !isASCII(to.Address)}
 
 	m := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
@@ -107,8 +107,18 @@ func parseAddress(text string) (*mail.Address, error) {
 	if err != nil || len(address.Address) > maxAddressBytes || strings.ContainsFunc(address.Address, breaksEnvelope) {
 		return nil, errors.New("is not exactly one valid e-mail address")
 	}
-	address.Name = oneLine(address.Name, maxNameRunes)
+	address.Name = displayName(address.Name)
 	return address, nil
+}
+
+// displayName gives a name outside ASCII a full-width backslash, because net/mail would
+// leave a real one bare in its encoded word, and so spoil the header.
+func displayName(text string) string {
+	name := oneLine(text, maxNameRunes)
+	if isASCII(name) {
+		return name
+	}
+	return strings.ReplaceAll(name, `\`, "\uFF3C")
 }
 
 // breaksEnvelope is for what a quoted address may hold, but servers misread.
