@@ -71,7 +71,7 @@ func withoutSecret(db string) string {
 		return placeholder
 	}
 	parameters, err := url.ParseQuery(parsed.RawQuery)
-	if _, hasPassword := parsed.User.Password(); err != nil || hasPassword || parsed.Fragment != "" || strings.Contains(parsed.Path+parsed.Opaque, "@") {
+	if _, hasPassword := parsed.User.Password(); err != nil || hasPassword || parsed.Fragment != "" || strings.Contains(parsed.Path+parsed.Opaque+parsed.RawQuery, "@") {
 		return placeholder
 	}
 	for name := range parameters {
