@@ -1,12 +1,21 @@
 PACKAGES  ?= ./...
 TESTFLAGS ?=
+FUZZTIME  ?= 10s
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test lint recipes build bench bench-quick
+.PHONY: test fuzz lint recipes build bench bench-quick
 
 test:
 	@go run ./internal/testenv/report $(TESTFLAGS) $(PACKAGES)
+
+# `go test` fuzzes one target at a time.
+fuzz:
+	@go list -f '{{.Dir}}' $(PACKAGES) | while read -r dir; do \
+		for target in $$(grep -hos '^func Fuzz[[:alnum:]]*' "$$dir"/*_test.go | cut -c6-); do \
+			echo "$$target" && go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$dir" || exit; \
+		done; \
+	done
 
 lint:
 	go vet $(PACKAGES)

@@ -1,0 +1,34 @@
+package access
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+func FuzzOnlyTheTokenOrItsSessionIsAdmitted(f *testing.F) {
+	const token = "a-token-for-the-tests"
+	sessions := &Sessions{token: []byte(token)}
+	const claim = "99999999999.b3Bz"
+	session := sessions.sign("session "+claim) + "." + claim
+	admits := func(authorization, cookie string) (*http.Request, bool) {
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header = http.Header{"Authorization": {authorization}, "Cookie": {sessions.cookieName() + "=" + cookie}}
+		_, refusal := sessions.identify(r)
+		return r, refusal == nil
+	}
+	if _, admitted := admits("", session); !admitted {
+		f.Fatal("the seed is not admitted")
+	}
+	f.Add("bearer "+token, "")
+	f.Add("Basic Og==", session)
+	f.Add("Bearer ", strings.Replace(session, "9.", "8.", 1))
+	f.Fuzz(func(t *testing.T, authorization, cookie string) {
+		r, admitted := admits(authorization, cookie)
+		_, password, _ := r.BasicAuth()
+		if admitted && !strings.Contains(authorization+password, token) && !strings.Contains(cookie, session) {
+			t.Error("it was admitted with neither")
+		}
+	})
+}
