@@ -68,15 +68,15 @@ func (k *Keeper) Run(ctx context.Context, stopping <-chan struct{}, jobs []Job) 
 		k.posts = append(k.posts, &post{Job: job})
 	}
 	var trouble backoff.Trouble
-	for stop := stopping; stop != nil || len(k.held()) > 0; {
-		pause, err := k.tend(ctx, stop)
+	for stop, stopped := stopping, false; !stopped || len(k.held()) > 0; {
+		pause, err := k.tend(ctx, stopping, stopped)
 		if ctx.Err() == nil {
 			k.Health.Report("leases", err)
 			trouble.Note(k.Logger, "keep the leases", err)
 		}
 		select {
 		case <-stop:
-			stop = nil
+			stop, stopped = nil, true
 		case p := <-k.vacated:
 			p.tenure = nil
 		case <-time.After(pause):
@@ -88,15 +88,14 @@ func (k *Keeper) held() []*post {
 	return slices.DeleteFunc(slices.Clone(k.posts), func(p *post) bool { return p.tenure == nil })
 }
 
-// tend does what is due and says when to come back. It takes no new lease once
-// stopping is nil.
-func (k *Keeper) tend(ctx context.Context, stopping <-chan struct{}) (time.Duration, error) {
+// tend does what is due and says when to come back. It takes no new lease once stopped.
+func (k *Keeper) tend(ctx context.Context, stopping <-chan struct{}, stopped bool) (time.Duration, error) {
 	if time.Since(k.renewedAt) >= renewEvery {
 		if err := k.renew(ctx); err != nil {
 			return lookEvery, err
 		}
 	}
-	if stopping == nil || len(k.held()) == len(k.posts) {
+	if stopped || len(k.held()) == len(k.posts) {
 		return renewEvery - time.Since(k.renewedAt), nil
 	}
 	return lookEvery, k.takeFree(ctx, stopping)
