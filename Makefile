@@ -4,7 +4,7 @@ FUZZTIME  ?= 10s
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test fuzz lint recipes build bench bench-quick
+.PHONY: test fuzz lint recipes build bench bench-quick bench-check
 
 test:
 	@go run ./internal/testenv/report $(TESTFLAGS) $(PACKAGES)
@@ -21,13 +21,18 @@ lint:
 	go vet $(PACKAGES)
 	$(GOLANGCI_LINT) run --allow-parallel-runners $(PACKAGES)
 
-# A module of its own, which ./... does not reach.
+# recipes and bench are modules of their own, which ./... does not reach.
+CHECK_MODULE = go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run --allow-parallel-runners
+
 recipes:
-	cd recipes && go mod tidy -diff && $(GOLANGCI_LINT) run --allow-parallel-runners
+	cd recipes && $(CHECK_MODULE)
 	@cd recipes && go run github.com/waybill/waybill/internal/testenv/report $(TESTFLAGS) .
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/waybill ./cmd/waybill
+
+bench-check:
+	cd bench && $(CHECK_MODULE) && go test -bench . -plan smoke
 
 # `go test` would print its own verdict after the figures.
 bench:       PLAN := full

@@ -14,7 +14,7 @@ import (
 
 // Such a relay cannot be stopped, so it gets a process of its own.
 func TestRunDeliversUnderAContextThatNeverEnds(t *testing.T) {
-	const inChild, deliveredCode = "RELAY_TEST_CHILD", 42
+	const inChild, deliveredCode = "WAYBILL_TEST_CHILD_RELAY", 42
 	if os.Getenv(inChild) != "" {
 		db := storetest.SQLite(t)
 		db.Commit(waybill.Message{Topic: "test"})
