@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -41,8 +42,13 @@ func parseFile(path string) (value, error) {
 	documents, err := parseYAML(content)
 	switch {
 	case err != nil:
-		line, text := locate(content, err)
-		value{file: f, line: line}.fail(explainSyntax(err, text))
+		lines := linesUntil(content, err)
+		line := len(lines)
+		// Such a line passes for a value, so the parser fails only on a later one.
+		if i := slices.IndexFunc(lines, noBreakAtKey.MatchString); i >= 0 {
+			line = i + 1
+		}
+		value{file: f, line: line}.fail(explainSyntax(err, lines[line-1]))
 	case len(documents) == 0:
 		value{file: f, line: 1}.fail("the file holds no settings")
 	case len(documents) > 1:
@@ -94,15 +100,17 @@ func parseYAML(content []byte) (documents []*yaml.Node, err error) {
 	}
 }
 
-// locate returns the first line by which the file fails in the same way. The parser's
-// own line is where the enclosing block began, and some of its errors have none.
-func locate(content []byte, failure error) (line int, text string) {
-	lines := bytes.SplitAfter(content, []byte("\n"))
-	index := sort.Search(len(lines)-1, func(i int) bool {
-		_, err := parseYAML(bytes.Join(lines[:i+1], nil))
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// linesUntil returns the fewest first lines that fail in the same way as the file. The
+// parser's own line is where the enclosing block began, and some of its errors have none.
+func linesUntil(content []byte, failure error) []string {
+	lines := strings.SplitAfter(lineEnds.Replace(string(content)), "\n")
+	last := sort.Search(len(lines)-1, func(i int) bool {
+		_, err := parseYAML([]byte(strings.Join(lines[:i+1], "")))
 		return err != nil && causeOf(err) == causeOf(failure)
 	})
-	return index + 1, string(lines[index])
+	return lines[:last+1]
 }
 
 var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
@@ -111,6 +119,7 @@ func causeOf(err error) string { return parserPrefix.ReplaceAllString(err.Error(
 
 var (
 	tabIndent        = regexp.MustCompile(`^ *\t`)
+	noBreakAtKey     = regexp.MustCompile(`^ *[\w.-]*:?\x{a0}`)
 	unquotedStar     = regexp.MustCompile(`(^|[\s\[,])\*`)
 	unquotedVariable = regexp.MustCompile(`[\[{,]([^"']*[\s\[,])?[^"'\s]*\$\{`)
 	unquotedColon    = regexp.MustCompile(`: +[^"'{\[\s]\S*:(\s|$)`)
