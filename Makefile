@@ -4,7 +4,7 @@ FUZZTIME  ?= 10s
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test fuzz lint recipes build bench bench-quick bench-check
+.PHONY: api test fuzz lint recipes build bench bench-quick bench-check
 
 test:
 	@go run ./internal/testenv/report $(TESTFLAGS) $(PACKAGES)
@@ -27,6 +27,9 @@ CHECK_MODULE = go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run --allow
 recipes:
 	cd recipes && $(CHECK_MODULE)
 	@cd recipes && go run github.com/waybill/waybill/internal/testenv/report $(TESTFLAGS) .
+
+api:
+	go test ./api ./cmd/waybill/internal/cli ./console -run TheRecorded -record
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/waybill ./cmd/waybill
