@@ -1,20 +1,26 @@
 package natsjs_test
 
 import (
+	"bytes"
 	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/goleak"
 
+	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/natstest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.MostlyWaits()
+	goleak.VerifyTestMain(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -26,8 +32,9 @@ func must[T any](value T, err error) T {
 // link is a client's network, with faults that a test can switch on.
 type link struct {
 	down    atomic.Bool
-	deaf    atomic.Bool  // what the server sends is lost
+	deaf    atomic.Bool  // from the next delivery on, what the server sends is lost
 	stall   sync.RWMutex // writes block while it is locked
+	lag     atomic.Int64 // a time.Duration by which each read is late
 	current atomic.Pointer[linkConn]
 }
 
@@ -65,8 +72,9 @@ type linkConn struct {
 func (c *linkConn) Read(p []byte) (int, error) {
 	for {
 		n, err := c.Conn.Read(p)
+		time.Sleep(time.Duration(c.link.lag.Load()))
 		// Once bytes are lost, the rest of this connection would make no sense.
-		if c.lost = c.lost || c.link.deaf.Load(); err != nil || !c.lost {
+		if c.lost = c.lost || c.link.deaf.Load() && bytes.Contains(p[:n], []byte(" $JS.ACK.")); err != nil || !c.lost {
 			return n, err
 		}
 	}

@@ -21,8 +21,11 @@ const (
 	// pullWait is short because a stopping reader lets its last pull run out:
 	// cancelling it would strand the messages that are on their way.
 	pullWait = 250 * time.Millisecond
-	// silentPull is how long a pull lasts only if the server never ended it.
-	silentPull = time.Second
+	// longestPullWait is for a slow link. The client drops whatever has not arrived
+	// a second after the wait.
+	longestPullWait = 10 * time.Second
+	// overdue is how far a pull outlasts its wait only if its end never arrived.
+	overdue = 750 * time.Millisecond
 	// restInterval spaces out the pulls that fail, or that only probe.
 	restInterval = 100 * time.Millisecond
 	// maxFailedPulls in a row are an error; fewer may be a change of leader.
@@ -47,8 +50,9 @@ type reader struct {
 	pull        *pull
 	rest        <-chan time.Time
 	failedPulls int
-	// oversized is set when the next message is larger than a pull's byte limit.
-	oversized bool
+	wait        time.Duration
+	// single is set when the next message may be larger than a pull's byte limit.
+	single bool
 }
 
 // pull is one request for messages, which arrive as soon as the server has them.
@@ -56,6 +60,7 @@ type pull struct {
 	jetstream.MessageBatch
 	messages <-chan jetstream.Msg
 	asked    time.Time
+	wait     time.Duration
 	received int
 }
 
@@ -68,6 +73,7 @@ func newReader(consumer jetstream.Consumer, info *jetstream.ConsumerInfo) *reade
 		consumer:     consumer,
 		config:       info.Config,
 		held:         held{bySequence: map[uint64]*delivery{}},
+		wait:         pullWait,
 		nextDelivery: info.Delivered.Consumer + 1,
 	}
 	if info.NumAckPending > 0 {
@@ -137,8 +143,9 @@ func (r *reader) startPull() {
 		return
 	}
 
-	options := []jetstream.FetchOpt{jetstream.FetchMaxWait(capped(pullWait, r.config.MaxRequestExpires))}
-	if r.oversized {
+	wait := capped(r.wait, r.config.MaxRequestExpires)
+	options := []jetstream.FetchOpt{jetstream.FetchMaxWait(wait)}
+	if r.single {
 		size = 1
 	} else {
 		options = append(options, jetstream.FetchMaxBytes(capped(batchLimit.bytes, r.config.MaxRequestMaxBytes)))
@@ -149,7 +156,7 @@ func (r *reader) startPull() {
 		r.fail(err)
 		return
 	}
-	r.pull = &pull{MessageBatch: batch, messages: batch.Messages(), asked: asked}
+	r.pull = &pull{MessageBatch: batch, messages: batch.Messages(), asked: asked, wait: wait}
 }
 
 // capped applies one of a consumer's limits, where zero means none.
@@ -202,9 +209,16 @@ func (r *reader) endPull(ctx context.Context) {
 		return
 	}
 	r.failedPulls = 0
-	// The client hides why a pull ended. Only the byte limit ends one early and empty.
-	r.oversized = !r.oversized && ended.received == 0 && lasted < capped(pullWait, r.config.MaxRequestExpires)
-	if !r.oversized && (r.recovery != nil || lasted > silentPull) {
+	silent := lasted > ended.wait+overdue
+	if silent {
+		r.wait = min(2*lasted, longestPullWait)
+	} else if lasted >= ended.wait && r.recovery == nil {
+		r.wait = pullWait
+	}
+	// The client hides why a pull ended. The byte limit ends one empty, and also early
+	// unless the link is slow.
+	r.single = !r.single && ended.received == 0
+	if limited := r.single && lasted < ended.wait; !limited && (r.recovery != nil || silent) {
 		r.reconcile(ctx, ended)
 	}
 }

@@ -30,6 +30,8 @@ type Source struct {
 // messages that it held, so a short AckWait such as 5 s makes failover quick. A
 // slow receiver does not need a long one. Leave MaxDeliver unlimited: each time
 // Receive returns, the messages that it had read ahead have spent a delivery.
+//
+// The link must carry each message within ten seconds, or later ones can overtake it.
 func NewSource(consumer jetstream.Consumer) *Source {
 	return &Source{consumer: consumer}
 }

@@ -211,6 +211,26 @@ func TestLargeMessagesComeInBoundedBatches(t *testing.T) {
 	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), 57), messages[3:])
 }
 
+func TestSlowLinkDoesNotWedgeTheSource(t *testing.T) {
+	t.Parallel()
+	// The client reads 32 KiB at a time.
+	for name, test := range map[string]struct{ payload, pullLimit int }{
+		"MessageOverThePullsLimit": {payload: 100, pullLimit: 50},
+		"MessageThatOutlastsAPull": {payload: 5 * 32 << 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{AckWait: 3 * time.Second, MaxRequestMaxBytes: test.pullLimit})
+			messages := transporttest.Numbered(q.topic, 0, 2)
+			messages[0].Payload = make([]byte, test.payload)
+			transporttest.Expect(t, transporttest.Acknowledged, natsjs.NewSink(q.js), messages...)
+			source, link := q.sourceOnLink()
+			link.lag.Store(int64(300 * time.Millisecond))
+			transporttest.ExpectSame(t, transporttest.Take(t, source, 2), messages)
+		})
+	}
+}
+
 func TestConsumersOwnLimitsAreRespected(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, natstest.URL(t), jetstream.ConsumerConfig{
