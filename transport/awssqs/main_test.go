@@ -17,7 +17,10 @@ import (
 	"github.com/waybill/waybill/internal/testenv/sqstest"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	testenv.MostlyWaits()
+	testenv.Main(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -14,7 +14,10 @@ import (
 	"github.com/waybill/waybill/transport/kafka"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	testenv.MostlyWaits()
+	testenv.Main(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/waybill/waybill"
+	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/internal/testenv/rabbittest"
 	"github.com/waybill/waybill/internal/testenv/storetest"
 	"github.com/waybill/waybill/internal/transporttest"
@@ -23,7 +24,10 @@ func (s suite) Run() int {
 	return s.M.Run()
 }
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(suite{m}) }
+func TestMain(m *testing.M) {
+	testenv.MostlyWaits()
+	goleak.VerifyTestMain(suite{m})
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
