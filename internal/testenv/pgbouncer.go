@@ -25,6 +25,7 @@ unix_socket_dir =
 auth_type = any
 pool_mode = transaction
 server_round_robin = 1
+server_login_retry = 1
 default_pool_size = 20
 max_client_conn = 400
 log_connections = 0

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Proxy forwards TCP connections on loopback, and breaks them on request.
@@ -18,6 +19,7 @@ type Proxy struct {
 	listener net.Listener // nil while refusing
 	target   string
 	frozen   bool
+	delay    time.Duration
 	links    map[*link]struct{}
 	held     int // bytes read and not yet passed on
 }
@@ -76,6 +78,9 @@ func (p *Proxy) Refuse() {
 // that writers soon block. No byte is lost.
 func (p *Proxy) Freeze() { p.change(func() { p.frozen = true }) }
 
+// Delay holds up each piece of data, in both directions, until [Proxy.Resume].
+func (p *Proxy) Delay(by time.Duration) { p.change(func() { p.delay = by }) }
+
 // BlackHole silences the open connections for good, without either end seeing
 // them close. New ones are unaffected.
 func (p *Proxy) BlackHole() {
@@ -86,10 +91,10 @@ func (p *Proxy) BlackHole() {
 	})
 }
 
-// Resume ends [Proxy.Refuse] and [Proxy.Freeze].
+// Resume ends [Proxy.Refuse], [Proxy.Freeze] and [Proxy.Delay].
 func (p *Proxy) Resume() {
 	p.change(func() {
-		p.frozen = false
+		p.frozen, p.delay = false, 0
 		if p.listener != nil {
 			return
 		}
@@ -159,14 +164,14 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, readErr := from.Read(buffer)
-		p.awaitFlow(l, n)
+		time.Sleep(p.awaitFlow(l, n))
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
 			return
 		}
 	}
 }
 
-func (p *Proxy) awaitFlow(l *link, held int) {
+func (p *Proxy) awaitFlow(l *link, held int) (delay time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.held += held
@@ -174,6 +179,7 @@ func (p *Proxy) awaitFlow(l *link, held int) {
 	for (p.frozen || l.lost) && !l.closed {
 		p.changed.Wait()
 	}
+	return p.delay
 }
 
 func (p *Proxy) closeLinks() {

@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"syscall"
+	"time"
+)
+
+// kind is a kind of fault. Exactly one of its functions is set. It undoes the fault
+// before it returns.
+type kind struct {
+	name string
+	// weight is how many there are in a round of faults.
+	weight int
+	// longest bounds the time that the function is given.
+	longest time.Duration
+	// forGood means that it is never undone.
+	forGood bool
+
+	onMember   func(*member, time.Duration)
+	onLink     func(*link, time.Duration)
+	onDatabase func(*database, time.Duration)
+	onShop     func(*database, time.Duration)
+	onBroker   func(*broker, time.Duration)
+}
+
+// pastLease is long enough that a lease runs out in about one fault of three.
+const pastLease = 5 * time.Second
+
+func (c *cluster) kinds() []kind {
+	kinds := []kind{
+		{name: "kill -9", weight: 7, longest: time.Second / 2, onMember: endBy(syscall.SIGKILL)},
+		{name: "SIGTERM", weight: 5, longest: time.Second / 2, onMember: endBy(syscall.SIGTERM)},
+		{name: "SIGSTOP", weight: 4, longest: pastLease, onMember: suspend},
+		{name: "cut", weight: 7, longest: time.Second / 4, onLink: cut},
+		{name: "delay", weight: 5, longest: 2 * time.Second, onLink: delay},
+		{name: "freeze", weight: 3, longest: pastLease, onLink: freeze},
+		{name: "black hole", weight: 3, longest: time.Second / 4, forGood: true, onLink: blackHole},
+	}
+	if !c.Brief || c.Broker != "rabbitmq" {
+		kinds = append(kinds, kind{name: "broker crash", weight: 1, longest: time.Second / 2, onBroker: crashBroker})
+	}
+	if c.shop.server != nil {
+		kinds = append(kinds, kind{name: "database crash", weight: 2, longest: time.Second / 2, onDatabase: crashDatabase})
+	}
+	if c.shop.postgres != nil {
+		kinds = append(kinds,
+			kind{name: "database restart", weight: 1, longest: time.Second / 2, onDatabase: restartDatabase},
+			kind{name: "promotion", weight: 2, longest: time.Second, onShop: promote})
+	}
+	return kinds
+}
+
+func endBy(signal syscall.Signal) func(*member, time.Duration) {
+	return func(m *member, down time.Duration) {
+		m.end(signal)
+		time.Sleep(down)
+		m.start()
+	}
+}
+
+func suspend(m *member, lasting time.Duration) {
+	m.process.Signal(syscall.SIGSTOP)
+	time.Sleep(lasting)
+	m.process.Signal(syscall.SIGCONT)
+}
+
+// latency makes it likely that a request or its reply is on the way when a link breaks.
+const latency = 20 * time.Millisecond
+
+func delay(l *link, lasting time.Duration) {
+	l.Delay(latency)
+	time.Sleep(lasting)
+	l.Resume()
+}
+
+func cut(l *link, after time.Duration) {
+	delay(l, after)
+	l.Cut()
+}
+
+func blackHole(l *link, after time.Duration) {
+	delay(l, after)
+	l.BlackHole()
+}
+
+func freeze(l *link, lasting time.Duration) {
+	l.Freeze()
+	time.Sleep(lasting)
+	l.Resume()
+}
+
+func crashBroker(b *broker, down time.Duration) {
+	b.kill()
+	time.Sleep(down)
+	b.start()
+}
+
+func crashDatabase(d *database, down time.Duration) {
+	if d.mysql != nil {
+		d.mysql.Restart(d.t)
+		return
+	}
+	d.postgres.Crash()
+	restartDatabase(d, down)
+}
+
+func restartDatabase(d *database, down time.Duration) {
+	d.postgres.Stop()
+	time.Sleep(down)
+	d.postgres.Restart(d.t)
+}
+
+// promote favours short lags. Those are the hard ones, since the replica then agrees
+// with nearly all that a live relay remembers.
+func promote(d *database, lag time.Duration) {
+	share := lag.Seconds()
+	d.promote(time.Duration(share * share * float64(lag)))
+}

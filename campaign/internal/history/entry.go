@@ -1,0 +1,126 @@
+package history
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+
+	"github.com/waybill/waybill"
+)
+
+// The shop's routes.
+const (
+	// Events takes every entry to the broker.
+	Events = "events"
+	// Books applies card entries to a ledger in the shop's own database.
+	Books = "books"
+	// Notices leads to a destination that is down until the campaign mends it.
+	Notices = "notices"
+)
+
+// Writers use the accounts below Accounts, and the bulk. Those between are the campaign's own.
+const (
+	Accounts = 512
+	// NoticeAccount is the only one that [Notices] takes.
+	NoticeAccount = Accounts + 1
+	// PoisonedAccount begins with a fatal entry.
+	PoisonedAccount = Accounts + 8
+	// LateAccount is written by the long transaction.
+	LateAccount = Accounts + 16
+	// FirstBulkAccount begins those that add volume cheaply: their entries never fail, and only [Events] takes them.
+	FirstBulkAccount = 1024
+	AllAccounts      = 4096
+)
+
+// Entry is one change to an account, and determines every byte of the message that
+// tells of it. A rollback or a failover gives a Seq out again, but never with the same Tx.
+type Entry struct {
+	Account, Seq int
+	Tx           int64
+}
+
+// String returns the id of the entry's message.
+func (e Entry) String() string {
+	return strconv.Itoa(e.Account) + "-" + strconv.Itoa(e.Seq) + "-" + strconv.FormatInt(e.Tx, 10)
+}
+
+// EntryOf undoes [Entry.String]. Any other id gives an entry that nobody has written.
+func EntryOf(id string) (e Entry) {
+	if parts := strings.Split(id, "-"); len(parts) == 3 {
+		e.Account, _ = strconv.Atoi(parts[0])
+		e.Seq, _ = strconv.Atoi(parts[1])
+		e.Tx, _ = strconv.ParseInt(parts[2], 10, 64)
+	}
+	return e
+}
+
+// Key returns the message's key. Some accounts have none.
+func (e Entry) Key() string {
+	if e.Account%32 == 5 {
+		return ""
+	}
+	return "account-" + strconv.Itoa(e.Account)
+}
+
+// Delayed reports whether the message is enqueued with a delivery time.
+func (e Entry) Delayed() bool { return e.Account%32 == 7 }
+
+// Ordered reports whether the promise of order covers the entry.
+func (e Entry) Ordered() bool { return e.Key() != "" && !e.Delayed() }
+
+// Topic returns the message's topic.
+func (e Entry) Topic() string {
+	switch {
+	case e.Account == NoticeAccount:
+		return "entry.notice"
+	case e.Account%8 == 0 && !e.bulk():
+		return "entry.card"
+	}
+	return "entry.cash"
+}
+
+// Routes returns those that must deliver the entry.
+func (e Entry) Routes() []string {
+	switch e.Topic() {
+	case "entry.notice":
+		return []string{Events, Notices}
+	case "entry.card":
+		return []string{Events, Books}
+	}
+	return []string{Events}
+}
+
+func (e Entry) bulk() bool { return e.Account >= FirstBulkAccount }
+
+func (e Entry) random() *rand.PCG {
+	return rand.NewPCG(uint64(e.Tx), uint64(e.Account)<<32|uint64(e.Seq))
+}
+
+// Flaky reports whether the entry's first two attempts fail.
+func (e Entry) Flaky() bool { return !e.bulk() && e.random().Uint64()%200 == 1 }
+
+// Fatal reports whether the entry is dead until an operator retries it.
+func (e Entry) Fatal() bool {
+	return !e.bulk() && e.random().Uint64()%600 == 0 || e.Account == PoisonedAccount && e.Seq == 1
+}
+
+// Message returns the message, whose payload is 1 to 256 bytes of any value.
+func (e Entry) Message() waybill.Message {
+	random := e.random()
+	payload := make([]byte, 1+random.Uint64()>>56)
+	for i := range payload {
+		payload[i] = byte(random.Uint64())
+	}
+	return waybill.Message{
+		ID: e.String(), Topic: e.Topic(), Key: e.Key(), Payload: payload,
+		ContentType: "application/octet-stream", Headers: map[string]string{"branch": "Zürich " + strconv.Itoa(e.Seq)},
+	}
+}
+
+// Checksum covers every part of a message that [Entry.Message] sets.
+func Checksum(msg waybill.Message) uint32 {
+	metadata := fmt.Appendln(nil, msg.ID, msg.Topic, msg.Key, msg.ContentType, msg.Headers["branch"])
+	return crc32.Update(crc32.ChecksumIEEE(metadata), crc32.IEEETable, msg.Payload)
+}
