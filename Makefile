@@ -4,7 +4,7 @@ FUZZTIME  ?= 10s
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
-.PHONY: api test fuzz lint recipes build bench bench-quick bench-check
+.PHONY: api test fuzz lint recipes soak build bench bench-quick bench-check
 
 test:
 	@go run ./internal/testenv/report $(TESTFLAGS) $(PACKAGES)
@@ -30,6 +30,9 @@ recipes:
 
 api:
 	go test ./api ./cmd/waybill/internal/cli ./console -run TheRecorded -record
+
+soak:
+	go test -v -count=1 -timeout=0 -run TestSoak ./campaign -soak $(SOAKFLAGS)
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/waybill ./cmd/waybill

@@ -133,3 +133,22 @@ func anchors(page string) (names []string) {
 	}
 	return names
 }
+
+func TestGuaranteesNameTestsThatExist(t *testing.T) {
+	var code strings.Builder
+	for _, source := range readAll(t, `_test\.go$|/conformance/.*\.go$`) {
+		code.WriteString(source)
+	}
+	for _, text := range readAll(t, `^docs/guarantees\.md$`) {
+		lists := strings.Join(regexp.MustCompile(`(?m)^Tests: [^.]+`).FindAllString(text, -1), "")
+		names := regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(lists, -1)
+		if len(names) == 0 {
+			t.Error("the page names no tests")
+		}
+		for _, name := range names {
+			if !strings.Contains(code.String(), "func "+name[1]+"(") && !strings.Contains(code.String(), `"`+name[1]+`"`) {
+				t.Errorf("there is no test %s", name[1])
+			}
+		}
+	}
+}
