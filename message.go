@@ -2,6 +2,7 @@ package waybill
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"strconv"
@@ -61,7 +62,13 @@ func (m Message) Address() string { return cmp.Or(m.MappedTopic, m.Topic) }
 // DedupToken returns the value that a sink gives to a broker's own
 // deduplication. It is the same for every retry of a delivery, and differs
 // between routes and between replays. It is 22 URL-safe ASCII characters.
+//
+// A message without an ID, as when a sink is called directly, is nobody's duplicate,
+// and gets a new token each time.
 func (m Message) DedupToken() string {
+	if m.ID == "" {
+		m.ID = rand.Text()
+	}
 	identity := make([]byte, 0, 128)
 	for _, part := range [...]string{m.Route, m.Source, m.ID} {
 		identity = append(append(identity, part...), 0)

@@ -22,7 +22,7 @@ func TestDedupTokenTellsDeliveriesApart(t *testing.T) {
 	parts := []string{"", "a", "A", "a ", "aa", "1", "a1"}
 	for _, route := range parts {
 		for _, source := range parts {
-			for _, id := range parts {
+			for _, id := range parts[1:] {
 				for _, replay := range []int64{0, 1, 10, 11} {
 					msg := waybill.Message{Route: route, Source: source, ID: id, Replay: replay}
 					if other, taken := seen[msg.DedupToken()]; taken {
@@ -32,5 +32,12 @@ func TestDedupTokenTellsDeliveriesApart(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestMessagesWithoutAnIDAreNotDuplicatesOfEachOther(t *testing.T) {
+	first, second := waybill.Message{Topic: "a"}.DedupToken(), waybill.Message{Topic: "a"}.DedupToken()
+	if first == second || len(first) != 22 {
+		t.Errorf("the tokens are %q and %q", first, second)
 	}
 }

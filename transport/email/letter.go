@@ -3,7 +3,6 @@ package email
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -45,10 +44,6 @@ func (c *composer) compose(msg waybill.Message) (letter, error) {
 	d, err := c.render(payload)
 	if err != nil {
 		return letter{}, err // Not permanent, so that deploying a mistyped template kills nothing.
-	}
-	// Mails that shared a Message-ID for want of an id would be dropped as repeats.
-	if msg.ID == "" {
-		msg.ID = rand.Text()
 	}
 	domain := c.from.Address[strings.LastIndex(c.from.Address, "@"):]
 	l, err := c.assemble(d, msg.DedupToken()+domain)
