@@ -3,6 +3,7 @@ package relay_test
 import (
 	"context"
 	"errors"
+	"net"
 	"runtime"
 	"slices"
 	"strings"
@@ -243,6 +244,8 @@ func TestBrokenRoutesAreNamedAndLeaveOthersAlone(t *testing.T) {
 			"deaf":        {func(context.Context, waybill.Message) error { <-end; return errBroken }, "ignored its time-out"},
 			"unreachable": {func(context.Context, waybill.Message) error { return waybill.Unavailable(errBroken) }, "broken"},
 			"panicking":   {func(context.Context, waybill.Message) error { panic("oh no") }, "panic: oh no"},
+			"nil-pointer": {func(context.Context, waybill.Message) error { return (*net.OpError)(nil) }, "a *net.OpError, panics"},
+			"nil-inside":  {func(context.Context, waybill.Message) error { return &waybill.UnavailableError{} }, "nil pointer"},
 			"exiting":     {func(context.Context, waybill.Message) error { runtime.Goexit(); return nil }, "ended its goroutine"},
 		}
 		healthy := relaytest.NewRecorder(t, nil)

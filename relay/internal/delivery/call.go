@@ -85,4 +85,18 @@ func (c *caller) send(ctx context.Context, call *call, batch []waybill.Message) 
 	if len(result.results) > len(batch) {
 		result.err = fmt.Errorf("the sink gave %d results for %d messages", len(result.results), len(batch))
 	}
+	for i, r := range result.results {
+		if err := r.Err(); err != nil && !isUsable(err) {
+			result.results[i] = waybill.ResultOf(fmt.Errorf("the sink's error, a %T, panics; it may be or wrap a nil pointer", err))
+		}
+	}
+}
+
+// isUsable calls the methods of a sink's error, since a panic in the worker would end
+// the process, and end it again after every restart.
+func isUsable(err error) (usable bool) {
+	defer func() { usable = recover() == nil }()
+	_ = err.Error()
+	_ = errors.Is(err, errExited) // It unwraps the whole chain.
+	return
 }
