@@ -83,6 +83,19 @@ func TestSlowOrBrokenBodyIsNotStored(t *testing.T) {
 	equal(t, "stored", db.bodies(t), nil)
 }
 
+func TestBodyThatMiddlewareHasReadIsNotTakenForAnEmptyOne(t *testing.T) {
+	db := newSQLite(t)
+	handler := newHandler(t, db, openHook)
+	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = r.ParseForm()
+		handler.ServeHTTP(w, r)
+	}))
+	client := dial(t, server, "", "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 6\r\n")
+	client.send("paid=1")
+	client.expect(http.StatusInternalServerError)
+	equal(t, "stored", db.bodies(t), nil)
+}
+
 func TestBodiesWaitForMemoryAndSmallOnesPassLargeOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size, bound = 1 << 20, 4 << 20

@@ -95,6 +95,8 @@ func (rc *receiver) refuseBody(w http.ResponseWriter, r *http.Request, err error
 	case errors.Is(err, body.ErrNoMemory):
 		w.Header().Set("Retry-After", retryAfterSeconds)
 		rc.turnAway(w, r, http.StatusServiceUnavailable, "too many calls are being received; send it again")
+	case errors.Is(err, body.ErrConsumed):
+		rc.turnAway(w, r, http.StatusInternalServerError, "middleware read the body before the hook could, and did not put it back")
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		rc.turnAway(w, r, http.StatusRequestTimeout, "the body took too long to arrive")
 	default:

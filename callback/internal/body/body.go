@@ -15,6 +15,7 @@ import (
 var (
 	ErrTooLarge = errors.New("the body is over the limit")
 	ErrNoMemory = errors.New("too many bodies are being received")
+	ErrConsumed = errors.New("the body has been read already")
 )
 
 const maxHeadBytes = 64 << 10
@@ -75,6 +76,10 @@ func (r *Reader) Read(w http.ResponseWriter, request *http.Request, limit int64)
 	}
 	if err == nil && !done {
 		err = ErrTooLarge
+	}
+	// The server reports a body that broke off, so this one went to some middleware.
+	if err == nil && len(body.Bytes) == 0 && request.ContentLength > 0 {
+		err = ErrConsumed
 	}
 	if err != nil {
 		body.Release()
