@@ -6,6 +6,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -120,6 +121,7 @@ func New(store Store, options ...Option) *Relay {
 func (r *Relay) Route(name, pattern string, sink waybill.Sink, options ...RouteOption) {
 	r.mustBeIdle()
 	declared, err := routeSettings(name, pattern, sink, options)
+	err = cmp.Or(err, r.checkScope(declared))
 	if slices.ContainsFunc(r.routes, func(other delivery.Settings) bool { return other.Name == name }) {
 		err = errors.New("it is declared twice")
 	}
@@ -127,6 +129,19 @@ func (r *Relay) Route(name, pattern string, sink waybill.Sink, options ...RouteO
 		r.mistakes = append(r.mistakes, fmt.Errorf("route %.80q: %w", name, err))
 	}
 	r.routes = append(r.routes, declared)
+}
+
+// checkScope refuses two handlers that would race for one receipt, since the loser's
+// effect would be skipped without a trace.
+func (r *Relay) checkScope(route delivery.Settings) error {
+	scope := storage.ScopeOf(route.Sink)
+	for _, other := range r.routes {
+		if scope != "" && scope == storage.ScopeOf(other.Sink) && route.Filter.Overlaps(other.Filter) {
+			return fmt.Errorf("it shares the scope %q with the route %.80q, so only one of them would apply a message that both take; "+
+				"give each effect its own scope", scope, other.Name)
+		}
+	}
+	return nil
 }
 
 // Receive declares that the source's messages are stored under the name, each

@@ -129,6 +129,10 @@ func TestMistakesAreReportedByRun(t *testing.T) {
 		"backoff":         func(r *relay.Relay) { r.Route("a", "*", sink, relay.Backoff(time.Second, 0)) },
 		"revision":        func(r *relay.Relay) { r.Route("a", "*", sink, relay.Revision(0)) },
 		`"a" is nil`:      func(r *relay.Relay) { r.Receive("a", nil) },
+		"shares the scope": func(r *relay.Relay) {
+			r.Route("a", "order.*", db.Once("shop", nil))
+			r.Route("b", "order.paid", db.OnceBatch("shop", 10, nil))
+		},
 	} {
 		r := relay.New(db)
 		declare(r)

@@ -36,11 +36,45 @@ func (f Filter) equal(other Filter) bool {
 	return f.Source == other.Source && slices.Equal(f.Topics, other.Topics)
 }
 
+// Overlaps reports whether some message could match both filters.
+func (f Filter) Overlaps(other Filter) bool {
+	return f.Source == other.Source && slices.ContainsFunc(f.Topics, func(a string) bool {
+		return slices.ContainsFunc(other.Topics, func(b string) bool { return patternsOverlap(a, b) })
+	})
+}
+
+func patternsOverlap(a, b string) bool {
+	partsA, partsB := strings.Split(a, "*"), strings.Split(b, "*")
+	switch {
+	case len(partsA) == 1:
+		return matches(partsB, a)
+	case len(partsB) == 1:
+		return matches(partsA, b)
+	}
+	// Each one's stars can take in the other's middle, so only the ends must agree.
+	agree := func(has func(string, string) bool, x, y string) bool { return has(x, y) || has(y, x) }
+	return agree(strings.HasPrefix, partsA[0], partsB[0]) && agree(strings.HasSuffix, partsA[len(partsA)-1], partsB[len(partsB)-1])
+}
+
+// matches takes a pattern that has been split at its stars.
+func matches(parts []string, topic string) bool {
+	if len(parts) == 1 {
+		return parts[0] == topic
+	}
+	rest, found := strings.CutPrefix(topic, parts[0])
+	for _, part := range parts[1 : len(parts)-1] {
+		if found {
+			_, rest, found = strings.Cut(rest, part)
+		}
+	}
+	return found && strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
 // condition is true for the matching rows of the table with the alias l.
 func (f Filter) condition(dialect Dialect) SQL {
 	if slices.Contains(f.Topics, "*") {
 		return Q(`(l.source = ?)`, f.Source)
 	}
-	matches := pluck(f.Topics, func(pattern *string) SQL { return dialect.Match("l.topic", *pattern) })
-	return Q(`(l.source = ? AND (?))`, f.Source, Join(" OR ", matches))
+	conditions := pluck(f.Topics, func(pattern *string) SQL { return dialect.Match("l.topic", *pattern) })
+	return Q(`(l.source = ? AND (?))`, f.Source, Join(" OR ", conditions))
 }

@@ -93,6 +93,16 @@ func (h handler[Tx]) check() error {
 	return CheckName("scope", h.scope)
 }
 
+func (h handler[Tx]) scopeName() string { return h.scope }
+
+// ScopeOf returns the scope of a store's handler, and nothing for any other sink.
+func ScopeOf(sink waybill.Sink) string {
+	if handler, ok := sink.(interface{ scopeName() string }); ok {
+		return handler.scopeName()
+	}
+	return ""
+}
+
 // CheckSink reports a mistake in how a store's handler was set up, so that a
 // relay can refuse to start rather than fail every message.
 func CheckSink(sink waybill.Sink) error {
