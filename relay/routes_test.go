@@ -119,6 +119,8 @@ func TestMistakesAreReportedByRun(t *testing.T) {
 		"declared twice":  func(r *relay.Relay) { r.Route("a", "*", sink); r.Route("a", "*", sink) },
 		"the sink is nil": func(r *relay.Relay) { r.Route("a", "*", nil) },
 		"a pattern":       func(r *relay.Relay) { r.Route("a", "", sink) },
+		"as a list":       func(r *relay.Relay) { r.Route("a", "order.paid,user.*", sink) },
+		"only wildcard":   func(r *relay.Relay) { r.Route("a", "order.>", sink) },
 		"source name":     func(r *relay.Relay) { r.Route("a", "*", sink, relay.Source("")) },
 		"scope name":      func(r *relay.Relay) { r.Route("a", "*", db.Once("", nil)) },
 		"batch size":      func(r *relay.Relay) { r.Route("a", "*", db.OnceBatch("a", 0, nil)) },

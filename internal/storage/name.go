@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 
@@ -18,10 +19,21 @@ func CheckName(kind, name string) error {
 	return nil
 }
 
-// CheckPattern holds a route's pattern to what a topic can be.
+var (
+	joinedPatterns = regexp.MustCompile(`, |\*,|,.*\*`)
+	brokerWildcard = regexp.MustCompile(`(^|\.)[>#](\.|$)`)
+)
+
+// CheckPattern holds a route's pattern to what a topic can be, and refuses the
+// habits from elsewhere that would quietly match nothing.
 func CheckPattern(pattern string) error {
-	if (waybill.Message{Topic: pattern}).Validate() != nil {
+	switch {
+	case (waybill.Message{Topic: pattern}).Validate() != nil:
 		return fmt.Errorf("a pattern must be 1 to %d bytes of text; * matches every topic", waybill.MaxNameBytes)
+	case joinedPatterns.MatchString(pattern):
+		return errors.New("write several patterns as a list: topics: [order.*, user.*] in a config file, or relay.Topics in Go")
+	case brokerWildcard.MatchString(pattern):
+		return errors.New("the only wildcard in a pattern is *, which matches dots too: write it in place of > or #")
 	}
 	return nil
 }

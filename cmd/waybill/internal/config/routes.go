@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/waybill/waybill/cmd/waybill/internal/endpoint"
@@ -24,7 +23,7 @@ func readRoute(name string, v value, d route.Definition) route.Definition {
 	known := keys{
 		"topics": list(checked(func(pattern string) error {
 			d.Topics = append(d.Topics, strings.TrimSpace(pattern))
-			return checkPattern(pattern)
+			return storage.CheckPattern(pattern)
 		})),
 		"source": checked(func(source string) error {
 			d.Source = source
@@ -40,14 +39,6 @@ func readRoute(name string, v value, d route.Definition) route.Definition {
 	v.mapping(known, "to")
 	d.To = to.sink(v)
 	return d
-}
-
-func checkPattern(pattern string) error {
-	// As one pattern, "a.*, b.*" would quietly match nothing.
-	if strings.Contains(pattern, ", ") || strings.Contains(pattern, "*,") {
-		return errors.New("write several patterns as a list, such as [order.*, user.*]")
-	}
-	return storage.CheckPattern(pattern)
 }
 
 func readBackoff(v value, d *route.Definition) {
