@@ -8,12 +8,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/waybill/waybill/store/sqlitestore"
 )
 
 var errNoFile = errors.New("the SQLite URL must name a file, as in sqlite:app.db")
+
+var driverParameter = regexp.MustCompile(`\?\w+=`)
 
 type sqlite struct {
 	path string
@@ -22,6 +25,10 @@ type sqlite struct {
 func parseSQLite(afterScheme, schema string) (Database, error) {
 	if schema != "" {
 		return nil, errors.New("SQLite has no schemas: leave out --schema and the schema key")
+	}
+	// Taken as part of the name, they would create a second, empty database.
+	if driverParameter.MatchString(afterScheme) {
+		return nil, errors.New("a SQLite URL is only sqlite:PATH: leave out the parameters after the ?")
 	}
 	return sqlite{path: sqlitePath(afterScheme)}, nil
 }
