@@ -3,6 +3,8 @@ package sqlitestore
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"fmt"
 
 	"github.com/waybill/waybill/internal/storage"
 )
@@ -20,6 +22,22 @@ type driver struct {
 
 func newDriver(db *sql.DB) *driver {
 	return &driver{SQLQuerier: storage.SQLQuerier{Runner: db}, db: db, turn: make(chan struct{}, 1)}
+}
+
+// check makes sure that every connection will find Waybill's tables.
+func (d *driver) check(ctx context.Context) error {
+	hasFile, err := storage.ScanOne(ctx, d, storage.Q(`SELECT 1 FROM pragma_database_list WHERE name = 'main' AND file <> ''`), new(int))
+	if err != nil {
+		return err
+	}
+	if !hasFile && d.db.Stats().MaxOpenConnections != 1 {
+		return errors.New("a database in memory works through one connection only: use a file, or call SetMaxOpenConns(1)")
+	}
+	version, err := readVersion(ctx, d)
+	if err != nil {
+		return err
+	}
+	return migrations.Check(version, "the file")
 }
 
 func (d *driver) Shared() storage.Conn { return d }
@@ -46,7 +64,7 @@ func (d *driver) write(ctx context.Context, fn func(*sql.Tx) error) error {
 	case d.turn <- struct{}{}:
 		defer func() { <-d.turn }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return fmt.Errorf("wait for the transaction that is writing, which must not call Transact itself: %w", ctx.Err())
 	}
 	return storage.TransactSQL(ctx, d.db, func(tx *sql.Tx) error {
 		// db may begin its transactions lazily, and one that reads first cannot wait

@@ -96,6 +96,28 @@ func TestApplicationsOwnPoolWorks(t *testing.T) {
 	}
 }
 
+func TestDatabaseInMemoryNeedsAPoolOfOne(t *testing.T) {
+	t.Parallel()
+	db := openOwn(t, ":memory:", "")
+	must(t, sqlitestore.Migrate(t.Context(), db))
+	_, err := sqlitestore.Open(t.Context(), db)
+	conformance.ExpectError(t, err, "SetMaxOpenConns(1)")
+	db.SetMaxOpenConns(1)
+	_, err = sqlitestore.Open(t.Context(), db)
+	must(t, err)
+}
+
+func TestTransactWithinATransactionSaysWhatItWaitedFor(t *testing.T) {
+	t.Parallel()
+	store := conformance.Setup(t, over(openFile(t, newPath(t)))).Store
+	err := store.Transact(t.Context(), func(conformance.Tx) error {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		return store.Transact(ctx, func(conformance.Tx) error { return nil })
+	})
+	conformance.ExpectError(t, err, "must not call Transact")
+}
+
 func TestUTF16FileIsRefused(t *testing.T) {
 	t.Parallel()
 	database := over(openOwn(t, newPath(t), "_pragma=encoding('UTF-16')"))

@@ -24,11 +24,7 @@ type Store struct {
 // changes nothing in the database. Get db from [OpenDB], or set it up likewise.
 func Open(ctx context.Context, db *sql.DB) (*Store, error) {
 	driver := newDriver(db)
-	version, err := readVersion(ctx, driver)
-	if err == nil {
-		err = migrations.Check(version, "the file")
-	}
-	if err != nil {
+	if err := driver.check(ctx); err != nil {
 		return nil, fmt.Errorf("waybill: open: %w", err)
 	}
 	backend := &storage.Backend{Driver: driver}
