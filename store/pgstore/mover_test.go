@@ -230,3 +230,15 @@ func BenchmarkMove(b *testing.B) {
 		})
 	}
 }
+
+// With the doorbell armed, the sequencer sleeps for as long as the last move says.
+func TestMoveTellsWhenAMessageThatItHasJustDelayedIsDue(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.exec(r.pool, `INSERT INTO waybill_outbox (topic, deliver_at) VALUES ('t', now() + interval '10 minutes'), ('t', 'infinity')`)
+	moved, err := r.Move(t.Context(), storage.Move{From: r.head, Stamp: 1})
+	conformance.Must(t, err)
+	if moved.Due || moved.DueIn < 5*time.Minute || moved.DueIn > 10*time.Minute {
+		t.Errorf("moved %+v", moved)
+	}
+}

@@ -56,20 +56,21 @@ func moveStatement(move storage.Move, headAddress string, spans []span) storage.
 			SELECT ? + row_number() OVER (ORDER BY n), ?, (SELECT ?), ? FROM moved WHERE NOT `+delayed+`
 		), scheduled AS (
 			INSERT INTO waybill_scheduled (deliver_at, `+storage.MessageColumns+`)
-			SELECT ?, ? FROM moved WHERE `+delayed+` ORDER BY n
+			SELECT ?, ? FROM moved WHERE `+delayed+` ORDER BY n RETURNING deliver_at
 		), runs AS (
 			SELECT min(n) AS low, max(n) AS high FROM picked GROUP BY n - rank
 		)
 		SELECT CASE WHEN EXISTS (SELECT FROM picked) THEN head.stamp IS NOT NULL ELSE EXISTS (SELECT FROM waybill_head WHERE ?) END,
 			coalesce(head.position, ?), coalesce(head.stamp, ?), coalesce(head.ctid::text, ''),
 			(SELECT count(*) FROM picked) < (SELECT CASE count(*) WHEN ? THEN count(*) + 1 ELSE count(*) END FROM waiting),
-			?, ARRAY(SELECT low FROM runs ORDER BY low), ARRAY(SELECT high FROM runs ORDER BY low)
+			least(?, (SELECT min(deliver_at) FROM scheduled) - ?),
+			ARRAY(SELECT low FROM runs ORDER BY low), ARRAY(SELECT high FROM runs ORDER BY low)
 		FROM (SELECT) AS one_row LEFT JOIN head ON true`,
 		spanRows(spans), storage.MoveRows, storage.MoveRows, storage.MoveBytes,
 		move.Stamp, current,
 		move.From.Position, move.Stamp, now, message,
 		finite("deliver_at"), message,
-		current, move.From.Position, move.From.Stamp, storage.MoveRows, untilDue()).Routinely()
+		current, move.From.Position, move.From.Stamp, storage.MoveRows, untilDue(), now).Routinely()
 }
 
 // spanRows hides the arrays' length from the planner, which would otherwise expect
