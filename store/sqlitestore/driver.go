@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/waybill/waybill/internal/storage"
 )
@@ -62,10 +63,13 @@ func (d *driver) Transact(ctx context.Context, fn func(storage.Querier) error) e
 func (d *driver) write(ctx context.Context, fn func(*sql.Tx) error) error {
 	select {
 	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
 	case <-ctx.Done():
-		return fmt.Errorf("wait for the transaction that is writing, which must not call Transact itself: %w", ctx.Err())
+		return fmt.Errorf("wait for another transaction, which is slow or has called Transact itself: %w", ctx.Err())
 	}
+	// The transaction is rolled back when ctx ends, even if fn never returns.
+	passTurn := sync.OnceFunc(func() { <-d.turn })
+	defer passTurn()
+	defer context.AfterFunc(ctx, passTurn)()
 	return storage.TransactSQL(ctx, d.db, func(tx *sql.Tx) error {
 		// db may begin its transactions lazily, and one that reads first cannot wait
 		// for the lock later. A write of nothing takes it now.

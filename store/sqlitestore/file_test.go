@@ -115,7 +115,27 @@ func TestTransactWithinATransactionSaysWhatItWaitedFor(t *testing.T) {
 		defer cancel()
 		return store.Transact(ctx, func(conformance.Tx) error { return nil })
 	})
-	conformance.ExpectError(t, err, "must not call Transact")
+	conformance.ExpectError(t, err, "wait for another transaction")
+}
+
+func TestHandlerThatOutlivesItsContextDoesNotStopOtherWriters(t *testing.T) {
+	t.Parallel()
+	f := conformance.Setup(t, over(openFile(t, newPath(t))))
+	sendCtx, timeOut := context.WithCancel(t.Context())
+	defer timeOut()
+	sink := f.Store.Once("credit", func(context.Context, conformance.Tx, waybill.Message) error {
+		timeOut()
+		// While the handler is still here, the application writes.
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		must(t, f.Store.Transact(ctx, func(tx conformance.Tx) error { return tx.Enqueue(ctx, waybill.Message{Topic: "t"}) }))
+		return nil
+	})
+	if sink.Send(sendCtx, conformance.Numbered("ada", 0, 1))[0].Err() == nil {
+		t.Error("the handler's message was acknowledged")
+	}
+	f.ExpectRows("waybill_outbox", 1)
+	f.ExpectRows("waybill_receipts", 0)
 }
 
 func TestUTF16FileIsRefused(t *testing.T) {
