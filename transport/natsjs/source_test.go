@@ -196,7 +196,8 @@ func TestBusyReceiverSpendsNoDeliveries(t *testing.T) {
 func TestLargeMessagesComeInBoundedBatches(t *testing.T) {
 	t.Parallel()
 	broker := natstest.Start(t, func(o *server.Options) { o.MaxPayload = 16 << 20 })
-	q := newQueue(t, broker.URL(), jetstream.ConsumerConfig{})
+	// On a busy machine the largest message can outlast its pull, and comes again after AckWait.
+	q := newQueue(t, broker.URL(), jetstream.ConsumerConfig{AckWait: 5 * time.Second})
 	messages, payload := transporttest.Numbered(q.topic, 0, 60), make([]byte, 9<<20)
 	for i := range messages {
 		messages[i].Payload = payload[:1<<20]
