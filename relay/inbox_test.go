@@ -93,7 +93,34 @@ func TestSourceIsNeitherAcknowledgedNorRefusedWhileTheDatabaseIsDown(t *testing.
 	}
 	proxy.Resume()
 	sink.AwaitOnceInOrder(source.msgs...)
-	if n := source.offers.Load(); n != 1 {
-		t.Errorf("the batch was delivered %d times", n)
+	lapses := strings.Count(running.Log(), `nothing is lost" job=source:in`)
+	if n := int(source.offers.Load()); n > 1+lapses {
+		t.Errorf("the batch was delivered %d times, and the lease lapsed %d times", n, lapses)
 	}
+}
+
+// idleSource counts its calls that are running.
+type idleSource struct{ readers atomic.Int64 }
+
+func (s *idleSource) Receive(ctx context.Context, _ waybill.Receiver) error {
+	s.readers.Add(1)
+	defer s.readers.Add(-1)
+	<-ctx.Done()
+	return nil
+}
+
+func TestRelayThatCannotRenewItsLeaseLetsGoOfTheSource(t *testing.T) {
+	t.Parallel()
+	proxy, throughProxy := testenv.ProxyURL(t, storetest.Postgres(t).URL)
+	var source idleSource
+	relaytest.Start(t, storetest.PostgresAt(t, throughProxy), func(r *relay.Relay) {
+		r.Receive("in", &source)
+		r.Route("main", "*", relaytest.NewRecorder(t, nil), relay.Source("in"))
+	})
+	reading := func() bool { return source.readers.Load() == 1 }
+	testenv.Eventually(t, "the source is read", reading)
+	proxy.Refuse()
+	testenv.Eventually(t, "the source is let go", func() bool { return !reading() })
+	proxy.Resume()
+	testenv.Eventually(t, "the source is read again", reading)
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/waybill/waybill/relay/internal/lease"
 )
 
-var errLeaseInDoubt = errors.New("the source's lease has not been renewed")
-
 // Reader reads one source into the outbox.
 type Reader struct {
 	Name   string
@@ -27,7 +25,8 @@ type Reader struct {
 	Health *health.Board
 }
 
-// Work is the source's job.
+// Work is the source's job. It ends with the lease, even if the database cannot say who
+// has that now: a source that kept its messages would let a successor take later ones first.
 func (r *Reader) Work(ctx context.Context, tenure *lease.Tenure) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -36,7 +35,13 @@ func (r *Reader) Work(ctx context.Context, tenure *lease.Tenure) (err error) {
 	}()
 	ctx, cancel := tenure.UntilStopping(ctx)
 	defer cancel()
-	return r.Source.Receive(ctx, receiver{r, tenure})
+	ctx, release := tenure.WhileValid(ctx)
+	defer release()
+	err = r.Source.Receive(ctx, receiver{r, tenure})
+	if cause := context.Cause(ctx); errors.Is(cause, lease.ErrInDoubt) {
+		return cause
+	}
+	return err
 }
 
 type receiver struct {
@@ -44,8 +49,8 @@ type receiver struct {
 	tenure *lease.Tenure
 }
 
-// Accept waits out a database outage. Handing the batch back instead would use up
-// the broker's limit on deliveries.
+// Accept keeps trying for as long as the lease lasts. Handing the batch back at each
+// failure would use up the broker's limit on deliveries.
 func (r receiver) Accept(ctx context.Context, batch []waybill.Message) (int, error) {
 	var trouble backoff.Trouble
 	loop := "intake of source " + r.Name
@@ -66,7 +71,7 @@ func (r receiver) Accept(ctx context.Context, batch []waybill.Message) (int, err
 
 func (r receiver) store(ctx context.Context, batch []waybill.Message) error {
 	if !r.tenure.Valid() {
-		return errLeaseInDoubt
+		return lease.ErrInDoubt
 	}
 	intake, err := storage.Call(ctx, func(ctx context.Context) (storage.Intake, error) {
 		return r.DB.TakeIn(ctx, r.Name, batch)

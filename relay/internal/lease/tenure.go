@@ -2,9 +2,15 @@ package lease
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/waybill/waybill/internal/backoff"
 )
+
+// ErrInDoubt means that another process may have taken the job.
+var ErrInDoubt = errors.New("the lease has not been renewed")
 
 // Tenure is one spell of holding a lease.
 type Tenure struct {
@@ -31,6 +37,21 @@ func (t *Tenure) UntilStopping(ctx context.Context) (context.Context, context.Ca
 		}
 	}()
 	return ctx, cancel
+}
+
+// WhileValid returns a context for work that must not overlap a rival's, and that no
+// fence in the database can stop. It ends with the cause [ErrInDoubt].
+func (t *Tenure) WhileValid(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for t.Valid() {
+			if !backoff.Sleep(ctx, time.Until(*t.expires.Load())) {
+				return
+			}
+		}
+		cancel(ErrInDoubt)
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // extend records a grant that was asked for at the given time.
