@@ -34,7 +34,7 @@ const (
 // delivered once all in-sync replicas have it.
 //
 // NewSink does not wait for a connection. It refuses options that would weaken
-// the acknowledgement or hold records back. Close the sink after use.
+// the acknowledgement, hold records back or split a key. Close the sink after use.
 func NewSink(options ...kgo.Opt) (*Sink, error) {
 	s := &Sink{turns: semaphore.NewWeighted(alone)}
 	// The relay batches and retries, and a record that the client clings to delays
@@ -70,8 +70,16 @@ func checkProducer(client *kgo.Client) error {
 		return errors.New("DefaultProduceTopicAlways would lose each message's topic; map topics on the route instead")
 	case client.OptValue(kgo.ConsumerGroup) != "":
 		return errors.New("with ConsumerGroup the sink would take partitions and never read them")
+	case !keepsKeysTogether(client):
+		return errors.New("the RecordPartitioner spreads a key over partitions, which would break its order")
 	}
 	return nil
+}
+
+func keepsKeysTogether(client *kgo.Client) bool {
+	partitioner, ok := client.OptValue(kgo.RecordPartitioner).(kgo.Partitioner)
+	keyed := &kgo.Record{Topic: "topic", Key: []byte("key")}
+	return ok && partitioner.ForTopic(keyed.Topic).RequiresConsistency(keyed)
 }
 
 // Close ends the sink's connections. What is unacknowledged fails.

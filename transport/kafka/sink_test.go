@@ -235,6 +235,7 @@ func TestOptionsThatBreakAPromiseAreRefused(t *testing.T) {
 		"ManualFlushing":            {kgo.ManualFlushing()},
 		"DefaultProduceTopicAlways": {kgo.DefaultProduceTopic("a"), kgo.DefaultProduceTopicAlways()},
 		"ConsumerGroup":             {kgo.ConsumerGroup("a"), kgo.ConsumeTopics("a")},
+		"RecordPartitioner":         {kgo.RecordPartitioner(kgo.RoundRobinPartitioner())},
 		"transactional":             {kgo.TransactionalID("a")},
 	} {
 		_, err := kafka.NewSink(append(options, cluster.Seeds())...)
