@@ -55,6 +55,10 @@ func (e endpoint) requestError(err error, neverConnected bool) error {
 }
 
 func (e endpoint) responseError(response *http.Response, body []byte) error {
+	// A caller's transport may be a whole client, with a redirect policy of its own.
+	if answered := response.Request; answered != nil && answered.Method != http.MethodPost {
+		return fmt.Errorf("%s redirected the request, and the client's transport went on without the message; use the final URL", e.host)
+	}
 	status := response.StatusCode
 	if status/100 == 2 {
 		return nil

@@ -110,6 +110,21 @@ func TestStatusDecidesTheOutcomeAndRedirectsAreNotFollowed(t *testing.T) {
 	}
 }
 
+// innerClient is a transport that is a whole client, as those that retry often are.
+type innerClient struct{ *http.Client }
+
+func (c innerClient) RoundTrip(r *http.Request) (*http.Response, error) { return c.Do(r) }
+
+func TestAPageThatTheTransportWasRedirectedToAcknowledgesNothing(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/sign-in" {
+			http.Redirect(w, r, "/sign-in", http.StatusFound)
+		}
+	})
+	sink := newSink(t, url, webhook.Client(&http.Client{Transport: innerClient{&http.Client{}}}))
+	transporttest.Expect(t, transporttest.Failed, sink, waybill.Message{ID: "1"})
+}
+
 func TestRetryAfterIsReadInBothForms(t *testing.T) {
 	for value, want := range map[string]time.Duration{
 		"120":                           2 * time.Minute,
