@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -120,7 +121,12 @@ func (s *Source) consume(ctx context.Context, channel *amqp.Channel, guard *head
 		return nil, err
 	}
 	const autoAck, exclusive = false, true
-	deliveries, err := channel.Consume(s.queue, "", autoAck, exclusive, false, false, nil)
+	// This is the default priority. Only a stream refuses it, and a stream would silently
+	// skip whatever arrived while no reader was connected.
+	deliveries, err := channel.Consume(s.queue, "", autoAck, exclusive, false, false, amqp.Table{"x-priority": int32(0)})
+	if refusal, ok := errors.AsType[*amqp.Error](err); ok && strings.Contains(refusal.Reason, "x-priority") {
+		return nil, errors.New("it is a stream, which does not keep a reader's place; use a classic or quorum queue")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -225,6 +225,15 @@ func TestAMissingQueueIsReported(t *testing.T) {
 	expectMention(t, fmt.Sprint(q.source().Receive(t.Context(), deleteQueue)), "no queue")
 }
 
+func TestAStreamIsRefusedRatherThanReadFromItsEnd(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, amqp.Table{"x-queue-type": "stream"})
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	accept := waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil })
+	expectMention(t, fmt.Sprint(q.source().Receive(ctx, accept)), "is a stream")
+}
+
 func TestAStopDoesNotWaitForASilentBroker(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, nil)
