@@ -69,7 +69,7 @@ func (h *held) hide(ctx context.Context, period time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, _ = h.client.ChangeMessageVisibilityBatch(ctx, input)
+	_, _ = h.client.ChangeMessageVisibilityBatch(ctx, input, h.queue.inItsRegion)
 }
 
 // deleteFirst acknowledges the first n of the remaining messages.
@@ -82,7 +82,7 @@ func (h *held) deleteFirst(ctx context.Context, n int) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	answer, err := h.client.DeleteMessageBatch(ctx, input)
+	answer, err := h.client.DeleteMessageBatch(ctx, input, h.queue.inItsRegion)
 	if err == nil && len(answer.Failed) > 0 {
 		err = fmt.Errorf("delete a message: %s: %s", aws.ToString(answer.Failed[0].Code), aws.ToString(answer.Failed[0].Message))
 	}

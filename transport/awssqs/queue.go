@@ -23,6 +23,16 @@ func (q queueURL) name() string   { return path.Base(string(q)) }
 func (q queueURL) isFIFO() bool   { return strings.HasSuffix(q.name(), fifoSuffix) }
 func (q queueURL) param() *string { return aws.String(string(q)) }
 
+var regionOfURL = regexp.MustCompile(`^https?://sqs\.([a-z0-9-]+)\.amazonaws\.com[./]`)
+
+// inItsRegion sends a request to the region that the URL names. The SDK would ask the
+// client's, which may have another queue of that name.
+func (q queueURL) inItsRegion(options *sqs.Options) {
+	if match := regionOfURL.FindStringSubmatch(string(q)); match != nil && options.BaseEndpoint == nil {
+		options.Region = match[1]
+	}
+}
+
 func isURL(queue string) bool {
 	return strings.HasPrefix(queue, "https://") || strings.HasPrefix(queue, "http://")
 }

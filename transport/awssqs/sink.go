@@ -115,7 +115,7 @@ func (s *Sink) request(ctx context.Context, queue queueURL, parcels []parcel) {
 	for _, p := range parcels {
 		input.Entries = append(input.Entries, p.entry)
 	}
-	answer, err := s.client.SendMessageBatch(ctx, input, withoutRetries)
+	answer, err := s.client.SendMessageBatch(ctx, input, withoutRetries, queue.inItsRegion)
 	// One entry can have the whole request refused, so halve it until that one is alone.
 	if len(parcels) > 1 && mayBlameAnEntry(err) {
 		for half := range slices.Chunk(parcels, (len(parcels)+1)/2) {

@@ -70,7 +70,7 @@ func (s *Source) poll(ctx context.Context, queue queueURL) ([]types.Message, err
 		VisibilityTimeout:           int32(s.hideFor.Seconds()),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameMessageGroupId},
-	})
+	}, queue.inItsRegion)
 	if err != nil {
 		return nil, unavailable(queue.name(), err)
 	}
