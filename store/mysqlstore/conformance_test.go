@@ -87,7 +87,7 @@ func TestConnectionSettingsChangeNothing(t *testing.T) {
 	t.Parallel()
 	for name, settings := range map[string]string{
 		"driver": "clientFoundRows=true&interpolateParams=true&parseTime=true&columnsWithAlias=true&charset=latin1&sql_mode=''",
-		"server": "sql_mode='ANSI,NO_BACKSLASH_ESCAPES,TRADITIONAL'&time_zone='-11:00'&autocommit=0&sql_safe_updates=1&auto_increment_increment=7",
+		"server": "sql_mode='ANSI,NO_BACKSLASH_ESCAPES,TRADITIONAL'&time_zone='-11:00'&autocommit=0&sql_safe_updates=1&auto_increment_increment=7&sql_select_limit=2",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -24,3 +24,17 @@ func TestClaimThatTimesOutIsNotTakenForADuplicate(t *testing.T) {
 		conformance.ExpectError(t, sink.Send(t.Context(), batch)[0].Err(), "Lock wait timeout")
 	}
 }
+
+func TestSelectLimitMakesNoMessageOfABatchADuplicate(t *testing.T) {
+	t.Parallel()
+	applied := 0
+	store := storetest.MySQLAt(t, with(testenv.MySQL(t), "sql_select_limit=2"))
+	sink := store.OnceBatch("credit", 5, func(_ context.Context, _ *sql.Tx, msgs []waybill.Message) error {
+		applied += len(msgs)
+		return nil
+	})
+	must(t, sink.Send(t.Context(), numbered("k", 0, 5))[0].Err())
+	if applied != 5 {
+		t.Errorf("applied %d of 5 messages", applied)
+	}
+}

@@ -33,6 +33,7 @@ var (
 		{name: "autocommit", value: "1"},
 		{name: "completion_type", value: "'NO_CHAIN'"},
 		{name: "sql_safe_updates", value: "0"},
+		{name: "sql_select_limit", value: "18446744073709551615"},
 		{name: "innodb_lock_wait_timeout", value: "5"},
 		{name: "lock_wait_timeout", value: "5"},
 		{name: "max_statement_time", value: "30", only: onMariaDB},

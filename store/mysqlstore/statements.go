@@ -64,7 +64,9 @@ func (dialect) InsertNewKeys(ctx context.Context, tx storage.Querier, table, key
 	if err != nil || written == 0 {
 		return err
 	}
-	return tx.Query(ctx, storage.Q(`SELECT l.`+strings.ReplaceAll(key, ", ", ", l.")+` FROM ? AND l.batch = ?`, lookUp(table, key, rows), batch), each)
+	// The LIMIT overrides an application's sql_select_limit, under which new keys would pass for old.
+	return tx.Query(ctx, storage.Q(`SELECT l.`+strings.ReplaceAll(key, ", ", ", l.")+` FROM ? AND l.batch = ? LIMIT ?`,
+		lookUp(table, key, rows), batch, written), each)
 }
 
 func (dialect) Upsert(table, _, columns string, rows storage.SQL, assignments string) storage.SQL {
