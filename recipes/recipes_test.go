@@ -17,6 +17,7 @@ import (
 	"github.com/uptrace/bun/dialect/pgdialect"
 	"github.com/uptrace/bun/driver/pgdriver"
 
+	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/recipes"
 	"github.com/waybill/waybill/recipes/ent"
@@ -63,6 +64,22 @@ func TestOnPostgres(t *testing.T) {
 			}
 		},
 	})
+}
+
+// Bun's driver reports success for a COMMIT that PostgreSQL has turned into a rollback.
+func TestHandlerThatSwallowsAFailedStatementOverPgdriverIsNotAcknowledged(t *testing.T) {
+	t.Parallel()
+	d := onPostgres(t)
+	store, err := pgstore.Open(t.Context(), d.pool)
+	must(t, err)
+	db := closing(t, sql.OpenDB(pgdriver.NewConnector(pgdriver.WithDSN(d.url))))
+	sink := store.SQL(db).Once("credit", func(ctx context.Context, tx *sql.Tx, _ waybill.Message) error {
+		_, _ = tx.ExecContext(ctx, `SELECT 1/0`)
+		return nil
+	})
+	if err := sink.Send(t.Context(), []waybill.Message{{ID: "1"}})[0].Err(); !strings.Contains(fmt.Sprint(err), "aborted") {
+		t.Errorf("got %v for a transaction that was rolled back", err)
+	}
 }
 
 func TestOnMySQL(t *testing.T) {

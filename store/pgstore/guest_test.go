@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
@@ -134,6 +135,19 @@ func TestRelayNeverMakesASerializableWriterFail(t *testing.T) {
 	f.ExpectAccountsInOrder(&sink)
 }
 
+func TestHandlersLeaveAConnectionInAPoolThatDatabaseSQLDrawsOn(t *testing.T) {
+	t.Parallel()
+	pool := connect(t, testenv.Postgres(t))
+	must(t, pgstore.Migrate(t.Context(), pool))
+	store, err := pgstore.Open(t.Context(), pool)
+	must(t, err)
+	db := stdlib.OpenDBFromPool(pool)
+	defer db.Close()
+	if calls, size := store.SQL(db).Once("credit", nil).Capacity().Calls, int(pool.Config().MaxConns); calls != size-1 {
+		t.Errorf("%d handlers run at once on %d connections", calls, size)
+	}
+}
+
 func TestHandlerThatSwallowsAFailedStatementIsNotAcknowledged(t *testing.T) {
 	t.Parallel()
 	url := testenv.Postgres(t)
@@ -143,7 +157,7 @@ func TestHandlerThatSwallowsAFailedStatementIsNotAcknowledged(t *testing.T) {
 			_ = tx.Exec(ctx, `SELECT 1/0`)
 			return nil
 		})
-		conformance.ExpectError(t, sink.Send(t.Context(), numbered("k", 0, 1))[0].Err(), "rollback")
+		conformance.ExpectError(t, sink.Send(t.Context(), numbered("k", 0, 1))[0].Err(), "commit")
 		f.ExpectRows("waybill_receipts", 0)
 	}
 }

@@ -1,9 +1,11 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	sqldriver "database/sql/driver"
+	"fmt"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -19,15 +21,21 @@ type SQLStore struct {
 }
 
 // SQL returns the store's methods for transactions from db, which must reach the
-// same database as the store's pool.
+// same database as the store's pool. If db has no limit on its connections, handlers
+// keep to that of the pool, on which it may draw.
 func (s *Store) SQL(db *sql.DB) *SQLStore {
 	sqlStore := &SQLStore{store: s}
 	sqlStore.transactor = storage.Transactor[*sql.Tx]{
 		Backend:  s.backend,
 		Querier:  func(tx *sql.Tx) storage.Querier { return sqlStore.querier(tx) },
-		Parallel: storage.HandlerConnections(db.Stats().MaxOpenConnections),
+		Parallel: storage.HandlerConnections(cmp.Or(db.Stats().MaxOpenConnections, int(s.pool.Config().MaxConns))),
 		Run: func(ctx context.Context, fn func(*sql.Tx) error) error {
-			err := storage.TransactSQL(ctx, db, fn)
+			err := storage.TransactSQL(ctx, db, func(tx *sql.Tx) error {
+				if err := fn(tx); err != nil {
+					return err
+				}
+				return checkCanCommit(ctx, tx)
+			})
 			if isReadOnly(err) {
 				dropConnection(ctx, db)
 			}
@@ -36,6 +44,15 @@ func (s *Store) SQL(db *sql.DB) *SQLStore {
 		},
 	}
 	return sqlStore
+}
+
+// checkCanCommit finds a failed statement whose error was ignored. PostgreSQL then turns
+// COMMIT into a rollback, which some drivers, such as Bun's, report as a success.
+func checkCanCommit(ctx context.Context, tx *sql.Tx) error {
+	if _, err := tx.ExecContext(ctx, `SELECT 1`); err != nil {
+		return fmt.Errorf("waybill: the transaction cannot commit: %w", err)
+	}
+	return nil
 }
 
 // dropConnection closes the connection that db would use next. database/sql cannot
