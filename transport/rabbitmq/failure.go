@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -23,6 +24,17 @@ func mayBlameOneMessage(reason *amqp.Error) bool {
 
 func tooLargeError(reason *amqp.Error) error {
 	return waybill.Permanent(fmt.Errorf("the payload is over RabbitMQ's max_message_size: %w", reason))
+}
+
+func explainRefusalToConsume(err error) error {
+	switch refusal, ok := errors.AsType[*amqp.Error](err); {
+	case ok && strings.Contains(refusal.Reason, "x-priority"):
+		return errors.New("it is a stream, which does not keep a reader's place; use a classic or quorum queue")
+	case ok && strings.Contains(refusal.Reason, "in exclusive use"):
+		return errors.New("it has another consumer, or is a classic queue with x-single-active-consumer, which allows no exclusive one")
+	default:
+		return err
+	}
 }
 
 func (p *publisher) unroutableError(routingKey, reply string) error {

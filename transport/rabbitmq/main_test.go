@@ -36,7 +36,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-var quorum = amqp.Table{"x-queue-type": "quorum"}
+var (
+	quorum       = amqp.Table{"x-queue-type": "quorum"}
+	singleActive = amqp.Table{"x-queue-type": "quorum", "x-single-active-consumer": true}
+)
 
 // queue is a test's own queue, and a channel to look at it through.
 type queue struct {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -20,6 +19,8 @@ const (
 	// A reader waits this long for another consumer to leave before it complains.
 	turnTimeout      = 5 * time.Second
 	turnPollInterval = 50 * time.Millisecond
+	// The broker waits this long for a quorum queue's counts, and then reports zeros.
+	countTimeout = 250 * time.Millisecond
 )
 
 // Source reads a classic or quorum queue.
@@ -124,11 +125,8 @@ func (s *Source) consume(ctx context.Context, channel *amqp.Channel, guard *head
 	// This is the default priority. Only a stream refuses it, and a stream would silently
 	// skip whatever arrived while no reader was connected.
 	deliveries, err := channel.Consume(s.queue, "", autoAck, exclusive, false, false, amqp.Table{"x-priority": int32(0)})
-	if refusal, ok := errors.AsType[*amqp.Error](err); ok && strings.Contains(refusal.Reason, "x-priority") {
-		return nil, errors.New("it is a stream, which does not keep a reader's place; use a classic or quorum queue")
-	}
 	if err != nil {
-		return nil, err
+		return nil, explainRefusalToConsume(err)
 	}
 	// The client hands over one at a time, which hides how many have arrived. The
 	// broker sends no more than there is room for here.
@@ -150,14 +148,22 @@ func (s *Source) awaitTurn(ctx context.Context, channel *amqp.Channel) error {
 	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
 	for {
+		asked := time.Now()
 		queue, err := channel.QueueDeclarePassive(s.queue, true, false, false, false, nil)
-		if err != nil || queue.Consumers == 0 {
+		switch {
+		case err != nil:
 			return err
+		case queue.Consumers > 0:
+			err = errors.New("it has another consumer, and order needs there to be only one")
+		case queue.Messages == 0 && time.Since(asked) >= countTimeout:
+			err = errors.New("it is too slow to say whether it has another consumer; it may be recovering")
+		default:
+			return nil
 		}
 		select {
 		case <-time.After(turnPollInterval):
 		case <-ctx.Done():
-			return errors.New("it has another consumer, and order needs there to be only one")
+			return err
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/testenv"
+	"github.com/waybill/waybill/internal/testenv/rabbittest"
 	"github.com/waybill/waybill/internal/transporttest"
 	"github.com/waybill/waybill/transport/rabbitmq"
 	"github.com/waybill/waybill/waybilltest"
@@ -24,7 +25,7 @@ import (
 
 func eachQueueType(t *testing.T, test func(*testing.T, amqp.Table)) {
 	t.Parallel()
-	for name, arguments := range map[string]amqp.Table{"classic": nil, "quorum": quorum} {
+	for name, arguments := range map[string]amqp.Table{"classic": nil, "quorum": quorum, "single-active": singleActive} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, arguments)
@@ -81,6 +82,26 @@ func TestTheNextReaderWaitsUntilTheBrokerMissesTheLast(t *testing.T) {
 		proxy.Cut()
 		transporttest.ExpectSame(t, transporttest.Take(t, q.source(), len(messages)), messages)
 	})
+}
+
+func TestAQueueThatCannotCountItsConsumersIsNotTakenToHaveNone(t *testing.T) {
+	t.Parallel()
+	node := rabbittest.Shared(t)
+	q := newQueueAt(t, node.URL(), quorum)
+	messages := transporttest.Numbered(q.name, 0, 20)
+	transporttest.Expect(t, transporttest.Acknowledged, newSink(t, q.url, "", amqp.Config{}), messages...)
+	stop := holdUp(t, must(rabbitmq.NewSource(q.url, q.name, amqp.Config{}, rabbitmq.Prefetch(5))))
+
+	resume := node.Stall(t, q.name)
+	err := q.source().Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
+		return fmt.Errorf("message %s overtook those that the last reader holds", msg.ID)
+	}))
+	resume()
+	expectMention(t, fmt.Sprint(err), "may be recovering")
+	if err := stop(); err != nil {
+		t.Fatal(err)
+	}
+	transporttest.ExpectSame(t, transporttest.Take(t, q.source(), len(messages)), messages)
 }
 
 func TestACleanStopRepeatsNothingAfterAQuickHandler(t *testing.T) {
@@ -232,6 +253,15 @@ func TestAStreamIsRefusedRatherThanReadFromItsEnd(t *testing.T) {
 	defer cancel()
 	accept := waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil })
 	expectMention(t, fmt.Sprint(q.source().Receive(ctx, accept)), "is a stream")
+}
+
+func TestAClassicQueueWithASingleActiveConsumerIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, amqp.Table{"x-single-active-consumer": true})
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	accept := waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil })
+	expectMention(t, fmt.Sprint(q.source().Receive(ctx, accept)), "x-single-active-consumer")
 }
 
 func TestAStopDoesNotWaitForASilentBroker(t *testing.T) {

@@ -67,7 +67,8 @@ func startNATS(t *testing.T) *broker {
 func startRabbitMQ(t *testing.T) *broker {
 	t.Cleanup(rabbittest.Stop)
 	node := rabbittest.Shared(t)
-	_, err := rabbittest.Channel(t, node.URL()).QueueDeclare(service.Stream, true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
+	asAdvised := amqp.Table{"x-queue-type": "quorum", "x-single-active-consumer": true}
+	_, err := rabbittest.Channel(t, node.URL()).QueueDeclare(service.Stream, true, false, false, false, asAdvised)
 	storetest.Must(t, err)
 	node.SaveDeclarations(t)
 	return &broker{url: node.URL(), kill: func() { node.Crash(t) }, start: func() { node.Restart(t) }}

@@ -151,6 +151,13 @@ func (n *Node) SetMemoryAlarm(tb testing.TB, on bool) {
 	n.evaluate(tb, "vm_memory_monitor:set_vm_memory_high_watermark("+watermark+")", logged)
 }
 
+// Stall keeps a quorum queue from answering, as it is while it recovers, until resume is called.
+func (n *Node) Stall(tb testing.TB, queue string) (resume func()) {
+	tb.Helper()
+	n.evaluate(tb, "{stalled, sys:suspend('%2F_"+queue+"')}", "{stalled,ok}")
+	return func() { n.evaluate(tb, "{resumed, sys:resume('%2F_"+queue+"')}", "{resumed,ok}") }
+}
+
 // SaveDeclarations writes out what the node otherwise saves a moment after a queue is
 // declared. A crash before then leaves a quorum queue that never recovers.
 func (n *Node) SaveDeclarations(tb testing.TB) {
