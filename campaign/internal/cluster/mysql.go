@@ -28,6 +28,8 @@ func (d *database) setUpMySQL(server *testenv.MySQLServer, struck *sync.Mutex) {
 	defer db.Close()
 	storetest.Must(d.t, mysqlstore.Migrate(d.t.Context(), db))
 	d.open(url, "bigint AUTO_INCREMENT PRIMARY KEY")
+	// A crash can leave the statistics of an empty table, and an UPDATE then locks every account.
+	d.exec(`ANALYZE TABLE accounts`)
 	d.exec(`CREATE USER IF NOT EXISTS writer, relay`,
 		`GRANT SELECT, UPDATE ON accounts TO writer`, `GRANT INSERT ON entries TO writer`,
 		`GRANT INSERT ON waybill_outbox TO writer`, `GRANT SELECT ON waybill_migrations TO writer`,
