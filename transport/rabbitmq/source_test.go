@@ -66,6 +66,11 @@ func holdUp(t *testing.T, source waybill.Source) (stop func() error) {
 	return stop
 }
 
+// overtaken is the receiver of a reader that must get nothing yet.
+var overtaken = waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
+	return fmt.Errorf("message %s overtook those that the last reader holds", msg.ID)
+})
+
 func TestTheNextReaderWaitsUntilTheBrokerMissesTheLast(t *testing.T) {
 	eachQueueType(t, func(t *testing.T, arguments amqp.Table) {
 		q := newQueue(t, arguments)
@@ -75,9 +80,7 @@ func TestTheNextReaderWaitsUntilTheBrokerMissesTheLast(t *testing.T) {
 		holdUp(t, must(rabbitmq.NewSource(url, q.name, amqp.Config{}, rabbitmq.Prefetch(5))))
 		proxy.BlackHole()
 
-		err := q.source().Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
-			return fmt.Errorf("message %s overtook those that the last reader holds", msg.ID)
-		}))
+		err := q.source().Receive(t.Context(), overtaken)
 		expectMention(t, fmt.Sprint(err), "has another consumer")
 		proxy.Cut()
 		transporttest.ExpectSame(t, transporttest.Take(t, q.source(), len(messages)), messages)
@@ -93,9 +96,7 @@ func TestAQueueThatCannotCountItsConsumersIsNotTakenToHaveNone(t *testing.T) {
 	stop := holdUp(t, must(rabbitmq.NewSource(q.url, q.name, amqp.Config{}, rabbitmq.Prefetch(5))))
 
 	resume := node.Stall(t, q.name)
-	err := q.source().Receive(t.Context(), waybill.HandlerFunc(func(_ context.Context, msg waybill.Message) error {
-		return fmt.Errorf("message %s overtook those that the last reader holds", msg.ID)
-	}))
+	err := q.source().Receive(t.Context(), overtaken)
 	resume()
 	expectMention(t, fmt.Sprint(err), "may be recovering")
 	if err := stop(); err != nil {
@@ -246,22 +247,23 @@ func TestAMissingQueueIsReported(t *testing.T) {
 	expectMention(t, fmt.Sprint(q.source().Receive(t.Context(), deleteQueue)), "no queue")
 }
 
-func TestAStreamIsRefusedRatherThanReadFromItsEnd(t *testing.T) {
-	t.Parallel()
-	q := newQueue(t, amqp.Table{"x-queue-type": "stream"})
+func expectQueueRefused(t *testing.T, arguments amqp.Table, cause string) {
+	t.Helper()
+	q := newQueue(t, arguments)
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	accept := waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil })
-	expectMention(t, fmt.Sprint(q.source().Receive(ctx, accept)), "is a stream")
+	expectMention(t, fmt.Sprint(q.source().Receive(ctx, accept)), cause)
+}
+
+func TestAStreamIsRefusedRatherThanReadFromItsEnd(t *testing.T) {
+	t.Parallel()
+	expectQueueRefused(t, amqp.Table{"x-queue-type": "stream"}, "is a stream")
 }
 
 func TestAClassicQueueWithASingleActiveConsumerIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	q := newQueue(t, amqp.Table{"x-single-active-consumer": true})
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-	defer cancel()
-	accept := waybill.HandlerFunc(func(context.Context, waybill.Message) error { return nil })
-	expectMention(t, fmt.Sprint(q.source().Receive(ctx, accept)), "x-single-active-consumer")
+	expectQueueRefused(t, amqp.Table{"x-single-active-consumer": true}, "x-single-active-consumer")
 }
 
 func TestAStopDoesNotWaitForASilentBroker(t *testing.T) {
