@@ -36,7 +36,7 @@ func ConsoleReceiver(url, token string) (_ Receiver, err error) {
 }
 
 // Handle is for Waybill's own packages.
-func (r Receiver) Handle() reconcile.Receiver { return r.end }
+func (r Receiver) Handle() reconcile.Handle { return reconcile.HandleOf(r.end) }
 
 // Comparison says what [Admin.Reconcile] compares.
 type Comparison struct {

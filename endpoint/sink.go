@@ -33,6 +33,9 @@ const (
 
 var errNoRoute = errors.New("this sink must be a route's own, or be wrapped by one with an Unwrap method")
 
+// marker is how a relay recognizes the sink. The alias keeps the embedded field private.
+type marker = endpoints.Marker
+
 // Sink posts each message to its customer's endpoints. Give it to one route of a store.
 //
 // That route has other defaults than most: a timeout of 15 seconds, 4,096 requests at once, and 28
@@ -40,6 +43,7 @@ var errNoRoute = errors.New("this sink must be a route's own, or be wrapped by o
 // not block its key.
 type Sink struct {
 	settings
+	marker
 	guard     guard
 	transport *http.Transport
 	// plainText warns of credentials that the keys do not protect.
@@ -58,6 +62,7 @@ func NewSink(options ...Option) (*Sink, error) {
 func newSink(set settings) *Sink {
 	dialer := &net.Dialer{Timeout: dialTimeout}
 	s := &Sink{settings: set, guard: guard{allowed: set.allowed, lookUp: net.DefaultResolver.LookupNetIP, connect: dialer.DialContext}}
+	s.marker = endpoints.Mark(endpoints.Policy{DisableAfter: set.disableAfter})
 	s.transport = &http.Transport{
 		DialContext:         s.guard.dial,
 		TLSClientConfig:     set.tls,
@@ -80,11 +85,6 @@ func newSink(set settings) *Sink {
 
 // Close closes the idle connections.
 func (s *Sink) Close() { s.transport.CloseIdleConnections() }
-
-// EndpointPolicy is how a relay recognizes the sink.
-func (s *Sink) EndpointPolicy() endpoints.Policy {
-	return endpoints.Policy{DisableAfter: s.disableAfter}
-}
 
 // Send implements [waybill.Sink]. Only a relay can call it, because the relay chooses the endpoint.
 func (s *Sink) Send(ctx context.Context, batch []waybill.Message) []waybill.Result {

@@ -8,7 +8,7 @@ import (
 
 // Receiver is a value from admin.StoreReceiver or admin.ConsoleReceiver.
 type Receiver interface {
-	Handle() reconcile.Receiver
+	Handle() reconcile.Handle
 }
 
 // Reconciliation says what [Relay.Reconcile] compares. Route, Receiver and Source are required.
@@ -42,7 +42,7 @@ func (c Reconciliation) named(name string) reconcile.Continuous {
 		Topic: c.Topic, Since: c.Since, Wait: c.Wait,
 	}
 	if c.Receiver != nil {
-		request.Receiver = c.Receiver.Handle()
+		request.Receiver = reconcile.ReceiverOf(c.Receiver.Handle())
 	}
 	return reconcile.Continuous{Name: name, Request: request, Every: c.Every}
 }

@@ -14,13 +14,23 @@ type Policy struct {
 	DisableAfter time.Duration
 }
 
+// Marker is embedded in a sink that posts to endpoints. It adds nothing to the sink's public API.
+type Marker struct {
+	policy Policy
+}
+
+// Mark returns the marker of a sink with the given policy.
+func Mark(policy Policy) Marker { return Marker{policy} }
+
+func (m Marker) endpointPolicy() Policy { return m.policy }
+
 // PolicyOf returns the policy of a sink that posts to endpoints, or wraps one with an Unwrap
 // method. It returns nil for any other sink.
 func PolicyOf(sink waybill.Sink) *Policy {
 	for {
 		switch s := sink.(type) {
-		case interface{ EndpointPolicy() Policy }:
-			return new(s.EndpointPolicy())
+		case interface{ endpointPolicy() Policy }:
+			return new(s.endpointPolicy())
 		case interface{ Unwrap() waybill.Sink }:
 			sink = s.Unwrap()
 		default:

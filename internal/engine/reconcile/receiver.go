@@ -27,6 +27,17 @@ type Receiver interface {
 	Lookup(ctx context.Context, inbox Inbox, ids []string) ([]Arrival, error)
 }
 
+// Handle passes a [Receiver] to the engine through users' code, which can do nothing else with it.
+type Handle struct {
+	receiver Receiver
+}
+
+// HandleOf returns a receiver's handle.
+func HandleOf(receiver Receiver) Handle { return Handle{receiver} }
+
+// ReceiverOf returns the handle's receiver, which is nil for the zero Handle.
+func ReceiverOf(handle Handle) Receiver { return handle.receiver }
+
 // Inbox names where a route's messages arrive.
 type Inbox struct {
 	// Source is the receiver's source or hook.

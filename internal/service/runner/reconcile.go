@@ -29,7 +29,7 @@ type databaseReceiver struct {
 	closeStore func()
 }
 
-func (d *databaseReceiver) Handle() reconcile.Receiver { return d }
+func (d *databaseReceiver) Handle() reconcile.Handle { return reconcile.HandleOf(d) }
 
 // Describe is the first call of every run.
 func (d *databaseReceiver) Describe(ctx context.Context, inbox reconcile.Inbox) (reconcile.Description, error) {
