@@ -1,7 +1,5 @@
 package waybill
 
-import "fmt"
-
 // ConflictPolicy says what a source or hook does with a conflict: a message that has the id of
 // an earlier one, and different content. The zero value means [QuarantineConflicts].
 type ConflictPolicy string
@@ -16,12 +14,3 @@ const (
 	// id and content, so each distinct content is delivered once.
 	AdmitConflicts ConflictPolicy = "admit"
 )
-
-// Validate returns an error unless the policy is empty or one of the constants.
-func (p ConflictPolicy) Validate() error {
-	switch p {
-	case "", QuarantineConflicts, DropConflicts, AdmitConflicts:
-		return nil
-	}
-	return fmt.Errorf("%.80q must be one of quarantine, drop, admit", string(p))
-}

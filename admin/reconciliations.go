@@ -46,7 +46,7 @@ type ReconciliationStatus struct {
 	Reordered int64 `json:"reordered_keys"`
 	// Unchecked counts the messages that all runs together have had to pass without a full check.
 	Unchecked int64 `json:"unchecked"`
-	// Bound identifies the missing messages, for [Admin.RepairShown]. It is empty if there are none.
+	// Bound identifies the missing messages, for [Admin.RepairReconciliation]. It is empty if there are none.
 	Bound string `json:"bound,omitempty"`
 }
 
@@ -93,31 +93,27 @@ func (a *Admin) reconciliations(ctx context.Context) ([]ReconciliationStatus, er
 	return all, err
 }
 
-// RepairReconciliation is [Admin.Repair] for the last result of a continuous reconciliation. It is
-// refused if a repair has started since that run began.
-func (a *Admin) RepairReconciliation(ctx context.Context, name string, by By) (Operation, error) {
-	return a.RepairShown(ctx, ReconciliationStatus{Name: name}, by)
-}
-
 func missingBound(shown []string, count int) string {
 	return audit.Digest(fmt.Appendf(nil, "%q %d", shown, count))
 }
 
-// RepairShown is [Admin.RepairReconciliation] for a status that someone has confirmed. If it has a
-// Bound, the repair is refused once a later run has found other messages missing.
-func (a *Admin) RepairShown(ctx context.Context, shown ReconciliationStatus, by By) (_ Operation, err error) {
+// RepairReconciliation is [Admin.Repair] for the last result of a continuous reconciliation. It is
+// refused if a repair has started since that run began. The bound is empty, or is the
+// [ReconciliationStatus.Bound] that someone has confirmed: the repair is then also refused once a
+// later run has found other messages missing.
+func (a *Admin) RepairReconciliation(ctx context.Context, name, bound string, by By) (_ Operation, err error) {
 	defer wrap(&err, "repair")
 	if err := a.connect(); err != nil {
 		return Operation{}, err
 	}
-	if err := checkText("name", shown.Name, 1000); err != nil {
+	if err := checkText("name", name, 1000); err != nil {
 		return Operation{}, err
 	}
 	var started audit.Operation
 	// The lock keeps two requests at the same moment from both starting a repair.
 	err = audit.Once(ctx, a.db, &started, func(tx *storage.DB) error {
-		route, report, err := reconcile.Unrepaired(ctx, tx, shown.Name)
-		if err == nil && shown.Bound != "" && shown.Bound != missingBound(report.Missing, len(report.MissingAt)) {
+		route, report, err := reconcile.Unrepaired(ctx, tx, name)
+		if err == nil && bound != "" && bound != missingBound(report.Missing, len(report.MissingAt)) {
 			err = audit.ErrChanged
 		}
 		if err == nil {

@@ -138,7 +138,7 @@ func (e *endpoint) setLocations() *HookError {
 		e.defaultTopic, topic = topic, disabled
 	}
 	return cmp.Or(
-		fieldError("OnConflict", e.OnConflict.Validate()),
+		fieldError("OnConflict", names.CheckConflictPolicy(e.OnConflict)),
 		fieldError("ID", e.override(&e.rules.ID, e.ID)),
 		fieldError("Key", e.override(&e.rules.Key, e.Key)),
 		fieldError("Topic", e.override(&e.rules.Topic, topic)),

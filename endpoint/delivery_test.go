@@ -211,7 +211,7 @@ func TestReplayAndTestEventReachOnlyOneEndpoint(t *testing.T) {
 		id, err := acme.SendTest(ctx, created.ID)
 		must(t, err)
 		server.await("a b a b a " + id)
-		if got := f.awaitAttempts(created.ID, endpoint.AttemptQuery{MessageID: id}, 1)[0]; got.Topic != endpoint.TestTopic || server.all()[5].Get("webhook-topic") != got.Topic {
+		if got := f.awaitAttempts(created.ID, endpoint.AttemptQuery{MessageID: id}, 1)[0]; got.Topic != "webhook.test" || server.all()[5].Get("webhook-topic") != got.Topic {
 			t.Errorf("the attempt is %+v", got)
 		}
 		first := f.awaitAttempts(created.ID, endpoint.AttemptQuery{Limit: 4}, 4)

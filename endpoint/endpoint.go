@@ -27,8 +27,6 @@ const (
 	// DisabledTopic is the topic of the message that is enqueued when an endpoint is disabled. Its
 	// payload is a [Disabled], and its key is the endpoint's id.
 	DisabledTopic = endpoints.DisabledTopic
-	// TestTopic is the topic of a test event.
-	TestTopic = endpoints.TestTopic
 )
 
 // Disabled says which endpoint has been disabled, and why.
@@ -57,8 +55,6 @@ type (
 	Attempt = admin.Attempt
 	// AttemptQuery selects attempts.
 	AttemptQuery = admin.AttemptQuery
-	// TokenSettings describe a new token for the HTTP API.
-	TokenSettings = admin.TokenSettings
 )
 
 // Store is a store from one of the packages under store/. Tx is the type of its transactions.

@@ -148,7 +148,7 @@ func headerOf(msg *waybill.Message, secrets []endpoints.Secret, static http.Head
 	}
 	topic := cmp.Or(msg.MappedTopic, msg.Topic)
 	if endpoints.TestOf(msg) != 0 {
-		topic = TestTopic
+		topic = endpoints.TestTopic
 	}
 	header := http.Header{
 		"User-Agent": {"waybill"}, "Content-Type": {wire.Escape(msg.ContentType)}, "Webhook-Topic": {wire.Escape(topic)},

@@ -88,7 +88,7 @@ var errSourceUndeclared = errors.New("declare the source with Receive first")
 
 // SetConflictPolicy sets the policy of a source that has been declared.
 func (d *Declarations) SetConflictPolicy(name string, policy waybill.ConflictPolicy) {
-	err := policy.Validate()
+	err := names.CheckConflictPolicy(policy)
 	if s := d.source(name); s != nil {
 		s.onConflict = policy
 	} else {

@@ -55,3 +55,12 @@ func CheckTopic(topic string) error {
 	}
 	return nil
 }
+
+// CheckConflictPolicy returns an error unless the policy is empty or one of the constants.
+func CheckConflictPolicy(policy waybill.ConflictPolicy) error {
+	switch policy {
+	case "", waybill.QuarantineConflicts, waybill.DropConflicts, waybill.AdmitConflicts:
+		return nil
+	}
+	return fmt.Errorf("%.80q must be one of quarantine, drop, admit", string(policy))
+}

@@ -27,7 +27,7 @@ func (c *call) repair() error {
 		Bound string `json:"bound"`
 	}
 	return change(c, http.StatusAccepted, func(ctx context.Context, a *admin.Admin, in body) (admin.Operation, error) {
-		return a.RepairShown(ctx, admin.ReconciliationStatus{Name: c.r.PathValue("name"), Bound: in.Bound}, c.by(in.reasonBody))
+		return a.RepairReconciliation(ctx, c.r.PathValue("name"), in.Bound, c.by(in.reasonBody))
 	})
 }
 

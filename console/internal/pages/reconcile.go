@@ -27,10 +27,10 @@ func (p *pageRequest) reconcile() (err error) {
 }
 
 func (p *pageRequest) repair() error {
-	shown := admin.ReconciliationStatus{Name: p.query.Text("name"), Bound: p.query.Text("bound")}
+	name, bound := p.query.Text("name"), p.query.Text("bound")
 	p.submitOnce()
 	return p.change(func(ctx context.Context, a *admin.Admin) (string, error) {
-		started, err := a.RepairShown(ctx, shown, p.by())
+		started, err := a.RepairReconciliation(ctx, name, bound, p.by())
 		return link("operation", "number", decimal(started.Number)), err
 	})
 }

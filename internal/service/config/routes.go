@@ -43,7 +43,7 @@ func (c *Config) ignoreTopics(source string) reader {
 func conflictPolicy(into *waybill.ConflictPolicy) func(value) {
 	return checked(func(text string) error {
 		*into = waybill.ConflictPolicy(text)
-		return into.Validate()
+		return names.CheckConflictPolicy(*into)
 	})
 }
 
