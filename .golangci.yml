@@ -67,10 +67,14 @@ linters:
           allow: [$gostd]
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/service/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/service/**", "!${base-path}/internal/display/**", "!$test"]
           allow: [github.com/waybill/waybill/internal/]
           deny:
             - {pkg: github.com/waybill/waybill/, desc: internal/ imports only itself and the root}
+        display:
+          list-mode: strict
+          files: ["${base-path}/internal/display/**", "!$test"]
+          allow: [$gostd, github.com/waybill/waybill/admin, github.com/waybill/waybill/internal/]
         storage:
           list-mode: lax
           files: ["${base-path}/internal/storage/**", "${base-path}/internal/query/**", "!$test"]

@@ -59,6 +59,9 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
+const fullDiskAdvice = "the database's disk is full, and even deleting rows needs some space: " +
+	"enlarge the disk, or move other files off it (never the database's own), and then run `waybill prune`"
+
 // wrap adds the name of the action to an error that is about to be returned.
 func wrap(err *error, action string) {
 	if diskspace.IsFullError(*err) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/endpoint"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/relay"
 	"github.com/waybill/waybill/test/consoletest"
 	"github.com/waybill/waybill/test/relaytest"
@@ -57,7 +58,7 @@ func TestACustomersOutageIsANoticeUntilManyShareIt(t *testing.T) {
 		runEndpoints(t, db)
 		awaitFindings(t, db, "notice endpoints-dead, notice endpoints-disabled, notice endpoints-expired, notice endpoints-failing")
 		status, err := admin.New(db).Status(t.Context())
-		if summary := admin.SummarizeTenant("shop", status, err); summary.Health != admin.TenantHealthy {
+		if summary := display.SummarizeTenant("shop", status, err); summary.Health != display.TenantHealthy {
 			t.Errorf("the store is summed up as %+v", summary)
 		}
 		for _, customer := range []string{"a", "b", "c", "d"} {

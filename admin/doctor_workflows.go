@@ -17,45 +17,36 @@ import (
 type stuckAdvice struct {
 	cause    StuckCause
 	severity Severity
-	// what completes "It is stuck, because".
-	what, advice string
+	advice   string
 	// retry says that a retry can help.
 	retry bool
 }
 
 var stuckAdvices = []stuckAdvice{
 	{
-		StuckUndoFailed, Problem, "a step could not be undone",
+		StuckUndoFailed, Problem,
 		"If the undo can never succeed, put things right by hand and use `waybill workflows abort --abandon`. Otherwise fix the cause, and retry:", true,
 	},
 	{
-		StuckFailing, Problem, "a step or handler keeps failing",
+		StuckFailing, Problem,
 		"Fix the cause. A step is tried again by itself, but a dead event is not. To retry now:", true,
 	},
 	{
-		StuckTaskOverdue, Problem, "the next step is overdue",
+		StuckTaskOverdue, Problem,
 		"Check that a relay runs the workflow's routes and keeps up. If it does, the step's message was discarded. To send another:", true,
 	},
 	{
-		StuckTimerOverdue, Problem, "a timer or deadline is overdue",
+		StuckTimerOverdue, Problem,
 		"Check that a relay runs the workflow's routes and keeps up. If it does, the timer's message was cancelled or discarded. To send another:", true,
 	},
 	{
-		StuckNeverStarted, Notice, "events have come, but the start has not",
+		StuckNeverStarted, Notice,
 		"Check that the start is sent, and with the same key. Otherwise abort such instances, or let them expire. To see the events:", false,
 	},
 	{
-		StuckLongWait, Notice, "no event has come for a long time, and no timer is set",
+		StuckLongWait, Notice,
 		"Find the missing event, or use `waybill workflows abort`. If such a wait is normal, raise the workflow's StuckAfter. To see the history:", false,
 	},
-}
-
-// Explanation completes the sentence "It is stuck, because".
-func (c StuckCause) Explanation() string {
-	if i := slices.IndexFunc(stuckAdvices, func(a stuckAdvice) bool { return a.cause == c }); i >= 0 {
-		return stuckAdvices[i].what
-	}
-	return string(c)
 }
 
 // checkWorkflows makes a finding for each workflow and cause.
@@ -90,7 +81,7 @@ func (d *diagnosis) checkWorkflows(ctx context.Context) error {
 func (a stuckAdvice) finding(example Instance, count int, atLeast string) Finding {
 	f := Finding{Severity: a.severity, Check: "workflow-" + string(a.cause), Advice: a.advice, Workflow: example.Workflow}
 	f.Cause = fmt.Sprintf("The workflow %q has %s%s, because %s. The instance %q has been stuck since %s",
-		example.Workflow, atLeast, phrase.Count(count, "stuck instance"), a.what, example.Key, example.StuckSince.Format(time.RFC3339))
+		example.Workflow, atLeast, phrase.Count(count, "stuck instance"), instances.Stuck(a.cause).Explanation(), example.Key, example.StuckSince.Format(time.RFC3339))
 	if example.Step != "" {
 		f.Cause += ", at the step " + example.Step
 	}

@@ -46,27 +46,6 @@ type Operation struct {
 	Held int64 `json:"held,omitempty"`
 }
 
-// Progress says whether an operation is still running, and otherwise how it ended.
-type Progress string
-
-// The values of [Operation.Progress].
-const (
-	OperationRunning Progress = "running"
-	OperationStopped Progress = "stopped"
-	OperationDone    Progress = "done"
-)
-
-// Progress sums up FinishedAt and Stopped.
-func (o Operation) Progress() Progress {
-	switch {
-	case o.FinishedAt.IsZero():
-		return OperationRunning
-	case o.Stopped:
-		return OperationStopped
-	}
-	return OperationDone
-}
-
 func operationOf(o audit.Operation) Operation {
 	request := Request{
 		Kind: Kind(o.Kind), Reapply: o.Reapply, Rate: o.Rate, By: By{Actor: o.Actor, Reason: o.Reason},

@@ -3,7 +3,6 @@ package admin
 import (
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestRouteStateAndDoctorsFindingInEveryCombination(t *testing.T) {
@@ -45,18 +44,6 @@ func TestTheDoctorTellsSomePartitionsWithoutARelayFromAll(t *testing.T) {
 		d.checkSending(RouteStatus{Name: "main", State: RouteStopped, Lag: 3, Partitions: []PartitionStatus{{}, {Number: 1, Owner: owner}}})
 		if len(d.findings) != 1 || !strings.HasPrefix(d.findings[0].Cause, want) {
 			t.Errorf("the findings are %+v, want %q", d.findings, want)
-		}
-	}
-}
-
-func TestOperationProgress(t *testing.T) {
-	for want, operation := range map[Progress]Operation{
-		OperationRunning: {},
-		OperationStopped: {FinishedAt: time.Now(), Stopped: true},
-		OperationDone:    {FinishedAt: time.Now()},
-	} {
-		if got := operation.Progress(); got != want {
-			t.Errorf("%+v is %q, want %q", operation, got, want)
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/waybill/waybill/internal/engine/routes"
 	"github.com/waybill/waybill/internal/engine/stats"
 	"github.com/waybill/waybill/internal/storage"
-	"github.com/waybill/waybill/internal/tuning"
 )
 
 // Status describes a store's undelivered messages, routes and sources.
@@ -96,12 +95,6 @@ type RouteStatus struct {
 // Owed counts the messages in the log that the route has not delivered, dead ones
 // included.
 func (r RouteStatus) Owed() int64 { return r.Lag + r.Retrying + r.Waiting + r.Dead }
-
-// Behind reports whether the route is running, but a message has waited for its turn for longer
-// than the default of [Thresholds.Behind].
-func (r RouteStatus) Behind() bool {
-	return r.State == RouteRunning && r.QueuedAgeSeconds >= tuning.DefaultBehind.Seconds()
-}
 
 // Status reports on the outbox, and on every route and source in order of name.
 func (a *Admin) Status(ctx context.Context) (_ Status, err error) {

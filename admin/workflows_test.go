@@ -14,6 +14,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/relay"
 	"github.com/waybill/waybill/test/storetest"
 	"github.com/waybill/waybill/waybilltest"
@@ -143,7 +144,7 @@ func (s *orders) findings() (checks []string) {
 func timeline(i admin.InstanceDetails) string {
 	var lines []string
 	for _, entry := range i.History {
-		lines = append(lines, entry.Summary())
+		lines = append(lines, display.HistoryLine(entry))
 	}
 	return strings.Join(lines, "; ")
 }

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/callback"
 	"github.com/waybill/waybill/console"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/test/testenv"
 )
 
@@ -87,7 +87,7 @@ func TestSpoolOnAFullDiskDrainsAndWorksAgain(t *testing.T) {
 			if os.WriteFile(filepath.Join(disk, "another program's log"), make([]byte, 1<<20), 0o600) == nil {
 				t.Fatal("the disk is not full")
 			}
-			if findings := admin.CheckSpoolDisk(dir); len(findings) != 1 || !strings.Contains(findings[0].Cause, dir) {
+			if findings := display.CheckSpoolDisk(dir); len(findings) != 1 || !strings.Contains(findings[0].Cause, dir) {
 				t.Errorf("the doctor finds %+v", findings)
 			}
 			pages, err := console.New(store, console.LoopbackOnly(), console.Spool(dir))
@@ -110,7 +110,7 @@ func TestSpoolOnAFullDiskDrainsAndWorksAgain(t *testing.T) {
 				var fs syscall.Statfs_t
 				return syscall.Statfs(disk, &fs) == nil && fs.Bavail > fs.Blocks/2
 			})
-			equal(t, "findings", admin.CheckSpoolDisk(dir), nil)
+			equal(t, "findings", display.CheckSpoolDisk(dir), nil)
 			store.use(&switchableStore{})
 			call{body: largeBody(-2)}.expect(t, handler, http.StatusOK)
 			equal(t, "spooled in the next outage", []int64{inspect(t, dir).Calls}, []int64{1})

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/console"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/test/consoletest"
 	"github.com/waybill/waybill/test/relaytest"
 	"github.com/waybill/waybill/test/storetest"
@@ -61,7 +62,7 @@ func TestQuarantineButtonsActOnceOnWhatWasShownAndAreAudited(t *testing.T) {
 			t.Fatalf("the audit trail has %+v", trail)
 		}
 		for i, kind := range []admin.Kind{admin.Drop, admin.Reverify} {
-			if o := trail[i]; o.Kind != kind || o.Source != "fraud" || o.Reason != "checked" || o.Done != 1 || o.Progress() != admin.OperationDone {
+			if o := trail[i]; o.Kind != kind || o.Source != "fraud" || o.Reason != "checked" || o.Done != 1 || display.ProgressOf(o) != display.OperationDone {
 				t.Errorf("the %s is recorded as %+v", kind, o)
 			}
 		}

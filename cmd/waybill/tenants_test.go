@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/test/testenv"
 )
 
@@ -114,9 +114,9 @@ func (r *tenantRelay) get(page string) string {
 func (r *tenantRelay) awaitList(want ...string) {
 	r.t.Helper()
 	testenv.Eventually(r.t, fmt.Sprintf("the console lists %q", want), func() bool {
-		var tenants []admin.TenantSummary
+		var tenants []display.TenantSummary
 		must(r.t, json.Unmarshal([]byte(r.get("api/v1/tenants")), &tenants))
-		return slices.EqualFunc(tenants, want, func(s admin.TenantSummary, want string) bool { return s.Name+" "+string(s.Health) == want })
+		return slices.EqualFunc(tenants, want, func(s display.TenantSummary, want string) bool { return s.Name+" "+string(s.Health) == want })
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/console/internal/backend"
 	"github.com/waybill/waybill/console/internal/form"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/query"
 	"github.com/waybill/waybill/internal/tuning"
 )
@@ -22,7 +23,7 @@ func (c *call) endpointID() string { return c.r.PathValue("id") }
 // shown keeps a secret in a URL from a user who may not see the endpoint's other secrets.
 func (c *call) shown(e *admin.Endpoint) admin.Endpoint {
 	if c.user.ReadOnly {
-		return e.Redacted()
+		return display.Redacted(*e)
 	}
 	return *e
 }

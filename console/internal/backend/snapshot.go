@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/callback"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/names"
 	"github.com/waybill/waybill/internal/plaintext"
 )
@@ -66,7 +67,7 @@ func (b *Backend) loadDiagnosis(ctx context.Context, a *admin.Admin) (c Diagnosi
 	if c.Findings, err = a.Doctor(ctx, admin.Thresholds{}); err != nil {
 		return c, err
 	}
-	c.Findings = append(admin.CheckSpoolDisk(b.SpoolDir), c.Findings...)
+	c.Findings = append(display.CheckSpoolDisk(b.SpoolDir), c.Findings...)
 	for i, f := range c.Findings {
 		if b.Tenant != "" && strings.HasPrefix(f.Command, "waybill ") {
 			c.Findings[i].Command += " --tenant " + plaintext.ShellWord(b.Tenant)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/relay"
 )
 
@@ -27,14 +28,14 @@ const (
 // TenantList keeps a summary of each tenant. It reads the database only while someone asks for it.
 type TenantList struct {
 	list      func() []relay.Tenant
-	summaries *cached[[]admin.TenantSummary]
+	summaries *cached[[]display.TenantSummary]
 
 	mu    sync.Mutex
 	known map[string]knownTenant
 }
 
 type knownTenant struct {
-	admin.TenantSummary
+	display.TenantSummary
 	// state is the relay's view of the tenant when the summary was read.
 	state relay.TenantState
 }
@@ -47,7 +48,7 @@ func NewTenantList(list func() []relay.Tenant) *TenantList {
 }
 
 // Summaries returns every tenant, the unhealthy first. Viewers share the result, so it must not be modified.
-func (l *TenantList) Summaries(ctx context.Context) ([]admin.TenantSummary, error) {
+func (l *TenantList) Summaries(ctx context.Context) ([]display.TenantSummary, error) {
 	return l.summaries.get(ctx)
 }
 
@@ -59,7 +60,7 @@ func (l *TenantList) forget(name string) {
 	l.summaries.invalidate()
 }
 
-func (l *TenantList) refresh(ctx context.Context) ([]admin.TenantSummary, error) {
+func (l *TenantList) refresh(ctx context.Context) ([]display.TenantSummary, error) {
 	tenants, began := l.list(), time.Now()
 	var reads errgroup.Group
 	reads.SetLimit(tenantsAtOnce)
@@ -90,7 +91,7 @@ func (l *TenantList) due(tenants []relay.Tenant) []relay.Tenant {
 		case time.Since(known.CheckedAt) > summaryLifetime:
 			unread = append(unread, tenant)
 			continue
-		case known.Health != admin.TenantHealthy || !known.Asleep || known.state != tenant.State:
+		case known.Health != display.TenantHealthy || !known.Asleep || known.state != tenant.State:
 			changing = append(changing, tenant)
 		default:
 			quiet = append(quiet, tenant)
@@ -111,26 +112,26 @@ func (l *TenantList) read(ctx context.Context, tenant relay.Tenant) {
 	status, err := admin.New(tenant.Store).Status(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.known[tenant.Name] = knownTenant{admin.SummarizeTenant(tenant.Name, status, err), tenant.State}
+	l.known[tenant.Name] = knownTenant{display.SummarizeTenant(tenant.Name, status, err), tenant.State}
 }
 
-func (l *TenantList) summarize(tenants []relay.Tenant) []admin.TenantSummary {
+func (l *TenantList) summarize(tenants []relay.Tenant) []display.TenantSummary {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	all := make([]admin.TenantSummary, len(tenants))
+	all := make([]display.TenantSummary, len(tenants))
 	for i, tenant := range tenants {
 		switch known, found := l.known[tenant.Name]; {
 		case tenant.Err != nil:
-			all[i] = admin.SummarizeTenant(tenant.Name, admin.Status{}, tenant.Err)
+			all[i] = display.SummarizeTenant(tenant.Name, admin.Status{}, tenant.Err)
 		case found:
 			all[i] = known.TenantSummary
 		default:
-			all[i] = admin.TenantSummary{Name: tenant.Name, Health: admin.TenantUnchecked}
+			all[i] = display.TenantSummary{Name: tenant.Name, Health: display.TenantUnchecked}
 			// The next request continues at once, instead of letting the database rest.
 			l.summaries.invalidate()
 		}
 	}
-	slices.SortFunc(all, admin.TenantSummary.Compare)
+	slices.SortFunc(all, display.TenantSummary.Compare)
 	return all
 }
 

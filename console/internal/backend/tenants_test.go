@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/relay"
 )
@@ -26,7 +26,7 @@ func TestARefreshReadsABoundedNumberOfTenantsAndEachInTurn(t *testing.T) {
 	list := NewTenantList(func() []relay.Tenant { return tenants })
 	refresh := func() (reads int64) {
 		all, err := list.refresh(t.Context())
-		if err != nil || len(all) != len(tenants) || all[len(all)-1].Health != admin.TenantFailing {
+		if err != nil || len(all) != len(tenants) || all[len(all)-1].Health != display.TenantFailing {
 			t.Fatalf("got %d summaries, or an unchecked one: %v", len(all), err)
 		}
 		for i := range stores {

@@ -8,6 +8,7 @@ import (
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/console/internal/backend"
 	"github.com/waybill/waybill/console/internal/form"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/engine/endpoints"
 	"github.com/waybill/waybill/internal/query"
 	"github.com/waybill/waybill/internal/tuning"
@@ -70,7 +71,7 @@ func (p *pageRequest) endpoints() (err error) {
 		return err
 	}
 	next := ""
-	if view.Endpoints = query.Map(listed, (*admin.Endpoint).Redacted); len(listed) == view.Query.Limit {
+	if view.Endpoints = query.Map(listed, func(e *admin.Endpoint) admin.Endpoint { return display.Redacted(*e) }); len(listed) == view.Query.Limit {
 		next = listed[len(listed)-1].ID
 	}
 	view.First, view.Next = p.pageLinks("endpoints", "after", next)
@@ -112,7 +113,7 @@ func (p *pageRequest) endpoint() (err error) {
 		next = view.Attempts[len(view.Attempts)-1].Cursor
 	}
 	view.Newest, view.Older = p.pageLinks("endpoint", "before", next)
-	view.Endpoint, view.Live = e.Redacted(), true
+	view.Endpoint, view.Live = display.Redacted(e), true
 	view.CanTest, view.CountsStop = e.State == admin.EndpointActive || e.State == admin.EndpointFailing, e.Pending+e.Dead >= endpoints.MaxCounted
 	return render(p, http.StatusOK, "endpoint", view)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/console/internal/form"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/phrase"
 )
 
@@ -43,6 +44,8 @@ var functions = template.FuncMap{
 	"random":   rand.Text,
 
 	"instanceHealth": instanceHealth,
+	"whyStuck":       display.WhyStuck,
+	"historyLine":    display.HistoryLine,
 	"entryTone":      entryTone,
 	"statusCounts":   statusCounts,
 	"endpointHealth": endpointHealth,

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 )
 
 // health is a state in a word or two. Its Tone is good, warn, bad, busy or idle.
@@ -26,7 +27,7 @@ func routeHealth(r admin.RouteStatus) health {
 		return health{"bad", "Dead messages"}
 	case r.Retrying > 0 && !r.ToEndpoints:
 		return health{"warn", "Retrying"}
-	case r.Behind():
+	case display.Behind(r):
 		return health{"warn", "Behind"}
 	}
 	return health{"good", "Healthy"}
@@ -59,9 +60,9 @@ func sourceHealth(s admin.SourceStatus, quarantinedSources []string) health {
 
 func progressOf(o admin.Operation) health {
 	switch {
-	case o.Progress() == admin.OperationStopped:
+	case display.ProgressOf(o) == display.OperationStopped:
 		return health{"warn", "Stopped"}
-	case o.Progress() == admin.OperationRunning:
+	case display.ProgressOf(o) == display.OperationRunning:
 		return health{"busy", "Running"}
 	case o.Dead > 0:
 		return health{"bad", "Dead messages"}

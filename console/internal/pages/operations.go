@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/console/internal/form"
+	"github.com/waybill/waybill/internal/display"
 )
 
 const auditPageSize = 50
@@ -138,7 +139,7 @@ func (p *pageRequest) operation() (err error) {
 	if err != nil {
 		return err
 	}
-	view.Live = view.Operation.Progress() == admin.OperationRunning
+	view.Live = display.ProgressOf(view.Operation) == display.OperationRunning
 	route, err := view.Snapshot.Route(view.Operation.Route)
 	switch {
 	case !view.Live:

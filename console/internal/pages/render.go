@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/console/internal/access"
 	"github.com/waybill/waybill/console/internal/backend"
+	"github.com/waybill/waybill/internal/display"
 )
 
 //go:embed templates assets
@@ -129,7 +129,7 @@ func (p *pageRequest) fail(err error) {
 	} else {
 		if status == http.StatusServiceUnavailable {
 			// The spool matters most while the database is down, when the doctor's page cannot be shown.
-			for _, f := range admin.CheckSpoolDisk(p.backend.SpoolDir) {
+			for _, f := range display.CheckSpoolDisk(p.backend.SpoolDir) {
 				text += ". " + f.Cause + " " + f.Advice
 			}
 		}

@@ -5,17 +5,17 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 )
 
 const tenantsPerPage = 100
 
-var tenantTones = map[admin.TenantHealth]string{
-	admin.TenantFailing: "bad", admin.TenantUnhealthy: "bad", admin.TenantDelayed: "warn", admin.TenantUnchecked: "idle", admin.TenantHealthy: "good",
+var tenantTones = map[display.TenantHealth]string{
+	display.TenantFailing: "bad", display.TenantUnhealthy: "bad", display.TenantDelayed: "warn", display.TenantUnchecked: "idle", display.TenantHealthy: "good",
 }
 
 type tenantRow struct {
-	admin.TenantSummary
+	display.TenantSummary
 	Badge health
 	Link  string
 }

@@ -21,6 +21,26 @@ const (
 	LongWait     Stuck = "long-wait"
 )
 
+// Explanation completes the sentence "It is stuck, because".
+func (s Stuck) Explanation() string {
+	switch s {
+	case UndoFailed:
+		return "a step could not be undone"
+	case Failing:
+		return "a step or handler keeps failing"
+	case TaskOverdue:
+		return "the next step is overdue"
+	case TimerOverdue:
+		return "a timer or deadline is overdue"
+	case NeverStarted:
+		return "events have come, but the start has not"
+	case LongWait:
+		return "no event has come for a long time, and no timer is set"
+	default:
+		return string(s)
+	}
+}
+
 // WhyStuck is empty for an instance that is not stuck at that time.
 func (i *Instance) WhyStuck(now int64) Stuck {
 	switch {

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/internal/cloudevent"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/engine/inbox"
 	"github.com/waybill/waybill/internal/engine/routes"
 	"github.com/waybill/waybill/relay"
@@ -221,7 +222,7 @@ func TestNamesEachDifferenceAndRepairsOnlyTheMissing(t *testing.T) {
 		// Nothing waits for the operation, so the relay must carry it out.
 		testenv.Eventually(t, "the repair is done", func() bool {
 			repair, err = admin.New(l.sender).Operation(t.Context(), repair.Number)
-			return err == nil && repair.Progress() == admin.OperationDone
+			return err == nil && display.ProgressOf(repair) == display.OperationDone
 		})
 		l.drain()
 		l.expect(l.comparison(), "differ 152/162"+rest)

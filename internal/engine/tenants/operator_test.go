@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/relay"
 	"github.com/waybill/waybill/test/storetest"
 	"github.com/waybill/waybill/test/testenv"
@@ -40,7 +41,7 @@ func TestATenantWhoseSequencerFailsIsNeverShownAsHealthy(t *testing.T) {
 	testenv.Eventually(t, "the status has the error", func() bool { return statusOf(t, tenant).SequencerError != "" })
 	testenv.Eventually(t, "the relay lists the tenant as failing", func() bool {
 		status := statusOf(t, tenant)
-		if summary := admin.SummarizeTenant(tenant.Name, status, nil); summary.Asleep || !strings.Contains(summary.Cause, "the log is broken") || status.PendingAgeSeconds == 0 {
+		if summary := display.SummarizeTenant(tenant.Name, status, nil); summary.Asleep || !strings.Contains(summary.Cause, "the log is broken") || status.PendingAgeSeconds == 0 {
 			t.Fatalf("the summary is %+v, of %+v", summary, status)
 		}
 		return r.tenant(tenant.Name).State == relay.TenantFailing

@@ -13,6 +13,7 @@ import (
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/callback"
 	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/service/config"
@@ -75,7 +76,7 @@ func diagnose(ctx context.Context, s *settings, c config.Config, thresholds admi
 		if firstNotice < 0 {
 			firstNotice = len(findings)
 		}
-		findings = slices.Insert(findings, firstNotice, append(admin.CheckSpoolDisk(c.Spool), diagnoseSpool(ctx, c.Spool)...)...)
+		findings = slices.Insert(findings, firstNotice, append(display.CheckSpoolDisk(c.Spool), diagnoseSpool(ctx, c.Spool)...)...)
 	}
 	for i, f := range findings {
 		// Without a file, the routes are unknown, and `waybill run` would print the messages to

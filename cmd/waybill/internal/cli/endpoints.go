@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/cmd/waybill/internal/database"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/engine/endpoints"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/setting"
@@ -93,7 +94,7 @@ func (c *endpointCommand) shown(e admin.Endpoint) admin.Endpoint {
 	if c.fullURLs {
 		return e
 	}
-	return e.Redacted()
+	return display.Redacted(e)
 }
 
 // endpointArguments requires the id of an endpoint and then others. It does not repeat a wrong id, which may be a URL.

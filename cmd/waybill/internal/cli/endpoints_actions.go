@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/setting"
@@ -51,7 +52,7 @@ func endpointsRemoveCommand() *cobra.Command {
 			return err
 		}
 		action := fmt.Sprintf("remove the endpoint of %s at %s, with its undelivered messages (%s pending, %d dead)",
-			printable(plaintext.ShellWord(e.Customer)), printable(e.Redacted().URL), pendingOf(e), e.Dead)
+			printable(plaintext.ShellWord(e.Customer)), printable(display.Redacted(e).URL), pendingOf(e), e.Dead)
 		if err := confirmation.ask(action, "It cannot be undone."); err != nil {
 			return err
 		}
@@ -142,7 +143,7 @@ func endpointsReplayCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		action := fmt.Sprintf("send the messages of %s since %s to %s again", printable(plaintext.ShellWord(e.Customer)), stamp(period.Since), printable(e.Redacted().URL))
+		action := fmt.Sprintf("send the messages of %s since %s to %s again", printable(plaintext.ShellWord(e.Customer)), stamp(period.Since), printable(display.Redacted(e).URL))
 		if !period.Until.IsZero() {
 			action += ", up to " + stamp(period.Until)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 )
@@ -44,7 +45,7 @@ func (f follower) reportStarted(o admin.Operation) error {
 func (f follower) follow(ctx context.Context, o admin.Operation) error {
 	ctx, stop := untilInterrupt(ctx)
 	defer stop()
-	if o.Progress() == admin.OperationRunning {
+	if display.ProgressOf(o) == display.OperationRunning {
 		fmt.Fprintf(f.cmd.ErrOrStderr(), "Operation %d is running. Ctrl-C or kill is safe, and does not stop it: any relay with a route continues it.\n", o.Number)
 		f.printFollowCommands(o)
 		bar := newProgressBar(f.cmd.ErrOrStderr(), unitOf(o), o.Done)
@@ -118,7 +119,7 @@ func (w *stallWatch) check(ctx context.Context, o admin.Operation) {
 	if o.Done != w.done {
 		w.done, w.checkedAt, w.lastReason = o.Done, time.Now(), ""
 	}
-	if !replays(o) || o.Progress() != admin.OperationRunning || time.Since(w.checkedAt) < time.Second {
+	if !replays(o) || display.ProgressOf(o) != display.OperationRunning || time.Since(w.checkedAt) < time.Second {
 		return
 	}
 	if reason := w.whyNotSending(w.routeOf(ctx, o)); reason != "" && reason != w.lastReason {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/setting"
 	"github.com/waybill/waybill/internal/tuning"
 )
@@ -56,7 +57,7 @@ func writeOperationsTable(out io.Writer, trail []admin.Operation) error {
 			messages = fmt.Sprintf("%d/%d", o.Done, o.Total)
 		}
 		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
-			o.Number, stamp(o.StartedAt), cell(o.Actor), cell(string(o.Kind)), cell(o.Route), o.Progress(), messages, cell(subjectOf(o)), cell(o.Reason))
+			o.Number, stamp(o.StartedAt), cell(o.Actor), cell(string(o.Kind)), cell(o.Route), display.ProgressOf(o), messages, cell(subjectOf(o)), cell(o.Reason))
 	}
 	return table.Flush()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/service/config"
 )
@@ -18,7 +19,7 @@ type tenantsReport struct {
 }
 
 type tenantStatus struct {
-	admin.TenantSummary
+	display.TenantSummary
 	// Status is nil if the tenant could not be read.
 	Status *admin.Status `json:"status"`
 }
@@ -34,7 +35,7 @@ func showTenants(s *settings, c config.Config, asJSON bool) error {
 		unread int
 	)
 	for _, a := range answers {
-		tenant := tenantStatus{admin.SummarizeTenant(a.tenant, a.result, a.err), &a.result}
+		tenant := tenantStatus{display.SummarizeTenant(a.tenant, a.result, a.err), &a.result}
 		if a.err != nil {
 			tenant.Status, unread = nil, unread+1
 		}
@@ -54,8 +55,8 @@ func showTenants(s *settings, c config.Config, asJSON bool) error {
 func writeTenantTable(out io.Writer, report tenantsReport) error {
 	table := newTable(out)
 	fmt.Fprintln(table, "TENANT\tHEALTH\tPENDING\tUNSENT\tOLDEST\tDEAD\tNOTE")
-	var healths []admin.TenantHealth
-	counts := map[admin.TenantHealth]int64{}
+	var healths []display.TenantHealth
+	counts := map[display.TenantHealth]int64{}
 	for _, t := range report.Tenants {
 		if counts[t.Health]++; counts[t.Health] == 1 {
 			healths = append(healths, t.Health)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/display"
 	"github.com/waybill/waybill/internal/plaintext"
 )
 
@@ -54,7 +55,7 @@ func instanceFields(i admin.InstanceDetails) string {
 	field("Step", !i.Awaiting, i.Step)
 	field("Step", i.Awaiting, i.Step+", which awaits a reply")
 	field("Not undone", i.Status != admin.InstanceCompleted && i.Status != admin.InstanceRunning, strings.Join(i.Done, ", "))
-	field("Stuck", i.Stuck != "", "since "+stamp(i.StuckSince)+", because "+i.Stuck.Explanation())
+	field("Stuck", i.Stuck != "", "since "+stamp(i.StuckSince)+", because "+display.WhyStuck(i.Stuck))
 	field("Error", true, i.Error)
 	field("Failing", i.FailingID != "", "the message "+i.FailingID+" on the route "+i.FailingRoute+", since "+stamp(i.FailingSince))
 	field("Reason", true, i.Reason)
@@ -78,7 +79,7 @@ func writeHistory(out io.Writer, history []admin.HistoryEntry) error {
 	table := newTable(out)
 	fmt.Fprintln(table, "\nTIME\tMESSAGE\tWHAT HAPPENED")
 	for _, e := range history {
-		what := e.Summary()
+		what := display.HistoryLine(e)
 		if e.Detail != "" {
 			what += ": " + e.Detail
 		}

@@ -1,4 +1,4 @@
-package admin
+package display
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill/waybill/admin"
 	"github.com/waybill/waybill/internal/phrase"
 	"github.com/waybill/waybill/internal/plaintext"
 	"github.com/waybill/waybill/internal/tuning"
@@ -38,7 +39,7 @@ type TenantSummary struct {
 	// Cause is the worst thing that was found, on one line. It is empty for a healthy tenant.
 	Cause  string `json:"cause,omitempty"`
 	Asleep bool   `json:"asleep"`
-	// Pending is [Status.Pending]. Unsent and Dead add up all routes, and no message is in both.
+	// Pending is [admin.Status.Pending]. Unsent and Dead add up all routes, and no message is in both.
 	Pending int64 `json:"pending"`
 	Unsent  int64 `json:"unsent"`
 	Dead    int64 `json:"dead"`
@@ -47,8 +48,8 @@ type TenantSummary struct {
 	CheckedAt        time.Time `json:"checked_at,omitzero"`
 }
 
-// SummarizeTenant sums up what [Admin.Status] has just returned for a tenant.
-func SummarizeTenant(name string, status Status, err error) TenantSummary {
+// SummarizeTenant sums up what [admin.Admin.Status] has just returned for a tenant.
+func SummarizeTenant(name string, status admin.Status, err error) TenantSummary {
 	s := TenantSummary{Name: name, Health: TenantHealthy, CheckedAt: time.Now()}
 	if err != nil {
 		s.worsen(TenantFailing, strings.TrimPrefix(plaintext.Error(err), "waybill: "))
@@ -72,14 +73,14 @@ func SummarizeTenant(name string, status Status, err error) TenantSummary {
 	return s
 }
 
-func (s *TenantSummary) addRoute(r RouteStatus) {
+func (s *TenantSummary) addRoute(r admin.RouteStatus) {
 	s.Unsent, s.Dead = s.Unsent+r.Owed()-r.Dead, s.Dead+r.Dead
 	s.OldestAgeSeconds = max(s.OldestAgeSeconds, r.OldestAgeSeconds)
 	note := func(health TenantHealth, format string) { s.worsen(health, fmt.Sprintf(format, r.Name)) }
 	switch {
-	case r.State == RouteStopped:
+	case r.State == admin.RouteStopped:
 		note(TenantUnhealthy, "no relay runs the route %s")
-	case r.State == RouteDown:
+	case r.State == admin.RouteDown:
 		note(TenantUnhealthy, "the destination of the route %s is down")
 	case r.TopicDown:
 		note(TenantUnhealthy, "a topic of the route %s is down")
@@ -87,11 +88,11 @@ func (s *TenantSummary) addRoute(r RouteStatus) {
 		note(TenantUnhealthy, "the route %s cannot make its requests")
 	case r.Dead > 0 && !r.ToEndpoints:
 		note(TenantUnhealthy, "the route %s has "+phrase.Count(r.Dead, "dead message"))
-	case r.State == RoutePaused:
+	case r.State == admin.RoutePaused:
 		note(TenantDelayed, "the route %s is paused")
 	case r.Retrying > 0 && !r.ToEndpoints:
 		note(TenantDelayed, "the route %s is retrying "+phrase.Count(r.Retrying, "message"))
-	case r.Behind():
+	case Behind(r):
 		note(TenantDelayed, "the route %s is behind")
 	}
 }
