@@ -44,7 +44,7 @@ const clockSkew = 5 * time.Minute
 // SpanOf returns the part of the log that can hold the selection.
 func SpanOf(ctx context.Context, db *storage.DB, s Selection) (span Span, err error) {
 	_, err = query.ScanOne(ctx, db,
-		query.New(`SELECT coalesce((SELECT min(position) - 1 FROM {waybill_log}), position), position FROM {waybill_head}`),
+		query.New(`SELECT coalesce(`+query.Lowest("position", "{waybill_log}")+` - 1, position), position FROM {waybill_head}`),
 		&span.After, &span.Through)
 	if err == nil && !s.Since.IsZero() {
 		span.After, err = LastLoggedBefore(ctx, db, span, s.Since.Add(-clockSkew).UnixMicro())

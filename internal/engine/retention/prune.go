@@ -27,7 +27,7 @@ var notHeld = query.New(`NOT EXISTS (SELECT 1 FROM {waybill_holds} AS h
 func findExpired(ctx context.Context, db *storage.DB, before time.Time) (expired audit.Expired, err error) {
 	var expiry int64
 	_, err = query.ScanOne(ctx, db, query.Bind(`
-		SELECT @now - messages, @now - receipts, coalesce((SELECT min(created_at) - 1 FROM {waybill_receipts}), @now)
+		SELECT @now - messages, @now - receipts, coalesce(`+query.Lowest("created_at", "{waybill_receipts}")+` - 1, @now)
 		FROM {waybill_retention}`, query.Args{"now": db.Now()}), &expiry, &expired.Receipts.Through, &expired.Receipts.After)
 	if err != nil {
 		return expired, err

@@ -49,12 +49,12 @@ func SpanOf(ctx context.Context, db *storage.DB, table Table, s messagelog.Selec
 	if table == Log {
 		return messagelog.SpanOf(ctx, db, s)
 	}
-	name := query.New(`{waybill_outbox}`)
+	name := query.Text(`{waybill_outbox}`)
 	if table == Scheduled {
-		name = query.New(`{waybill_scheduled}`)
+		name = `{waybill_scheduled}`
 	}
 	_, err = query.ScanOne(ctx, db,
-		query.Bind(`SELECT coalesce((SELECT min(n) - 1 FROM @table), 0), coalesce((SELECT max(n) FROM @table), 0)`, query.Args{"table": name}),
+		query.New(`SELECT coalesce(`+query.Lowest("n", name)+` - 1, 0), coalesce(`+query.Highest("n", name)+`, 0)`),
 		&span.After, &span.Through)
 	if table == Scheduled && s.Key != "" {
 		span.After = 0 // See rowsOf.

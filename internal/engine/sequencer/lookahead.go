@@ -41,7 +41,7 @@ func (m *merger) laterCommands(ctx context.Context, b *batch, now int64) (later 
 	}
 	if b.until > ahead.readAt && !ahead.unused {
 		*ahead = lookahead{readAt: now, next: b.rows[0].n, unused: true}
-		if ahead.last, err = query.ScanInt(ctx, m.tx, query.New(`SELECT coalesce(max(n), 0) FROM {waybill_outbox}`)); err != nil {
+		if ahead.last, err = query.ScanInt(ctx, m.tx, query.New(`SELECT coalesce(`+query.Highest("n", "{waybill_outbox}")+`, 0)`)); err != nil {
 			return nil, false, err
 		}
 	}
@@ -60,7 +60,7 @@ func (m *merger) anyDue(ctx context.Context, b *batch) (due bool, err error) {
 	}) {
 		return true, nil
 	}
-	_, err = query.ScanOne(ctx, m.tx, query.Bind(`SELECT coalesce((SELECT min(deliver_at) FROM {waybill_scheduled}) <= @until, false)`,
+	_, err = query.ScanOne(ctx, m.tx, query.Bind(`SELECT coalesce(`+query.Lowest("deliver_at", "{waybill_scheduled}")+` <= @until, false)`,
 		query.Args{"until": b.until}), &due)
 	return due, err
 }
@@ -80,7 +80,7 @@ func (l *lookahead) scan(ctx context.Context, tx *storage.DB) error {
 	}
 	if l.ranges, l.next = append(l.ranges, found...), through+1; through < l.last {
 		// The numbers can have long gaps.
-		_, err = query.ScanOne(ctx, tx, query.Bind(`SELECT coalesce(min(n), @end) FROM {waybill_outbox} WHERE n > @through`,
+		_, err = query.ScanOne(ctx, tx, query.Bind(`SELECT coalesce(`+query.Lowest("n", "{waybill_outbox} WHERE n > @through")+`, @end)`,
 			query.Args{"end": l.last + 1, "through": through}), &l.next)
 	}
 	return err
