@@ -101,7 +101,7 @@ func (in *instance) startDeclared() {
 
 func (in *instance) outboxGroup() jobGroup {
 	db, logger := in.db, in.settings.Logger
-	s := &sequencer.Sequencer{DB: db, Holder: in.holder, Logger: logger, LogGrew: &in.shared.LogGrew}
+	s := &sequencer.Sequencer{DB: db, Holder: in.holder, Logger: logger, LogGrew: &in.shared.LogGrew, Log: in.shared.Log}
 	group := fixedJobs(
 		lease.Job{Name: lease.Sequencer, Work: s.Lead},
 		lease.Job{Name: lease.Retention, Work: retention.Pruner{DB: db}.Work, Quiet: true},

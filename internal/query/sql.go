@@ -118,6 +118,11 @@ func (s *SQL) add(arg any) {
 // Value returns an expression that is one argument.
 func Value(value any) SQL { return SQL{parts: []part{{kind: valuePart, value: value}}} }
 
+// Cast returns an expression that is one argument of an SQL type.
+func Cast(value any, to Text) SQL {
+	return SQL{parts: []part{{text: "CAST("}, {kind: valuePart, value: value}, {text: " AS " + to + ")"}}}
+}
+
 // Values returns arguments separated by commas. One that is itself [SQL] is spliced in.
 func Values(values ...any) SQL {
 	s := SQL{parts: make([]part, 0, 2*len(values))}

@@ -91,5 +91,18 @@ type Statements interface {
 	LockOnlyRow(table, column query.Text) query.SQL
 }
 
+// DependentInserter is a dialect in which one statement can write two tables.
+type DependentInserter interface {
+	// InsertNewKeysWith is [Statements.InsertNewKeys]. It also writes, in order, those of the
+	// dependent rows that match a new key.
+	InsertNewKeysWith(ctx context.Context, tx query.Querier, table, key, columns query.Text, rows query.SQL, dependent Dependent, each func(query.Row) error) error
+}
+
+// Dependent is rows for a second table. Shared lists the columns that they have in common with the key.
+type Dependent struct {
+	Table, Shared query.Text
+	Columns       []query.Column
+}
+
 // Assignments are new values by their columns' names. A value may read only its own column.
 type Assignments map[query.Text]query.SQL

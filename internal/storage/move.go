@@ -35,6 +35,19 @@ type Move struct {
 	Expected bool
 	// Halvings is how many times [MoveRows] and [MoveBytes] are halved for this move.
 	Halvings int
+	// Reader, if set, is offered the new rows by a mover whose statement can return them.
+	Reader MoveReader
+}
+
+// MoveReader reads the rows that a move appends to the log. They count only if the move reports
+// [Moved.Read].
+type MoveReader interface {
+	// Columns selects from a row of the log, under the alias l.
+	Columns() query.SQL
+	// Fields are the scan targets for those columns.
+	Fields() []any
+	// Keep is called after each row has been scanned, in any order.
+	Keep()
 }
 
 // Rows is the most messages that the move may take.
@@ -55,6 +68,8 @@ type Moved struct {
 	// DueIn is when the next one will, if there is one. Only a database with commit
 	// notifications needs to set it.
 	DueIn time.Duration
+	// Read means that the move has committed, and its reader has been given all the new rows.
+	Read bool
 }
 
 // Mover moves committed rows from the outbox to the log, in insert order and in

@@ -46,7 +46,7 @@ func (Standard) InsertNewIf(table, columns query.Text, values, condition query.S
 func (Standard) InsertNewKeys(
 	ctx context.Context, tx query.Querier, table, key, columns query.Text, rows query.SQL, each func(query.Row) error,
 ) error {
-	return tx.Query(ctx, insertFrom(table, columns, rows, query.New(`DO NOTHING RETURNING `+key)), each)
+	return tx.Query(ctx, insertFrom(table, columns, rows, query.New(`DO NOTHING RETURNING `+key)).Routine(), each)
 }
 
 // Upsert implements [Statements].

@@ -25,6 +25,9 @@ type conn struct {
 	dedicated bool
 	// prepares is false if the application has turned prepared statements off.
 	prepares bool
+	// tenant means that other schemas share the pool. Their transactions prepare nothing, because
+	// pgx would keep each such statement for as long as the connection.
+	tenant bool
 	// slots, if set, limits how many of the pool's connections are in use through this conn.
 	slots atomic.Pointer[semaphore.Weighted]
 }
@@ -84,9 +87,14 @@ func (c *conn) sendAlone(ctx context.Context, statement query.SQL, read func(pgx
 }
 
 func (c *conn) Transact(ctx context.Context, fn func(query.Querier) error) error {
-	options := pgx.TxOptions{BeginQuery: begin + ";" + transactionSettings}
 	return c.withSlot(ctx, func() error {
-		return pgx.BeginTxFunc(ctx, c.pool, options, func(tx pgx.Tx) error { return fn(querier{tx, c.schema}) })
+		return runPending(ctx, c.pool, func(tx *pendingTx) error {
+			tx.options, tx.settings = pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, transactionSettings
+			if isDirect(tx.conn.Conn()) {
+				tx.settings, tx.prepares = customPlans, c.prepares && !c.tenant
+			}
+			return fn(querier{tx, c.schema})
+		})
 	})
 }
 

@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"context"
 	"math"
 	"strings"
 
@@ -48,6 +49,27 @@ func (dialect) Rows(columns ...query.Column) query.SQL {
 		}
 	}
 	return query.Bind(`SELECT @columns`, query.Args{"columns": query.Join(", ", parts)})
+}
+
+// Insert sends a single row as VALUES, which is quicker to build and to plan.
+func (d dialect) Insert(_ storage.Dialect, table query.Text, columns []query.Column) query.SQL {
+	if columns[0].Len() != 1 {
+		return d.Standard.Insert(d, table, columns)
+	}
+	values := query.Map(columns, func(c *query.Column) query.SQL { return c.Convert(query.Cast(c.Value(0), typeOf(*c))) })
+	return query.Bind(`INSERT INTO {`+table+`} (`+query.Names(columns)+`) VALUES (@values)`, query.Args{"values": query.Join(", ", values)})
+}
+
+// InsertNewKeysWith implements [storage.DependentInserter]. IS TRUE keeps the planner from making
+// the condition a join, which could reorder the rows.
+func (d dialect) InsertNewKeysWith(
+	ctx context.Context, tx query.Querier, table, key, columns query.Text, rows query.SQL, dependent storage.Dependent, each func(query.Row) error,
+) error {
+	return tx.Query(ctx, query.Bind(`
+		WITH written AS (INSERT INTO @table (`+columns+`) @rows ON CONFLICT DO NOTHING RETURNING `+key+`),
+			dependent AS (@insert WHERE ((`+dependent.Shared+`) IN (SELECT `+dependent.Shared+` FROM written)) IS TRUE)
+		SELECT * FROM written`,
+		query.Args{"table": query.Table(table), "rows": rows, "insert": d.Standard.Insert(d, dependent.Table, dependent.Columns)}).Routine(), each)
 }
 
 func typeOf(column query.Column) query.Text {

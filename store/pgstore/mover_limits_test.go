@@ -68,6 +68,22 @@ func TestFullMovesAndReadsNeedNoTemporaryFiles(t *testing.T) {
 	conformance.ExpectMessages(t, f.Drain(), append(msgs, msgs...))
 }
 
+// The sizes are those at which a plain move is fullest, and just too full.
+func TestMovesOfSmallMessagesNeedNoTemporaryFiles(t *testing.T) {
+	t.Parallel()
+	f := setup(t, with(testenv.Postgres(t), "temp_file_limit=0"))
+	for _, size := range []struct{ key, payload int }{{1, 285}, {1, 500}, {255, 250}} {
+		f.Exec(`INSERT INTO waybill_outbox (topic, message_key, content_type, payload)
+			SELECT 't', repeat('k', ?), repeat('c', ?), repeat('x', ?) FROM generate_series(1, 4000)`, size.key, size.key, size.payload)
+		if moved := len(f.Drain()); moved != 4000 {
+			t.Errorf("%d messages of the size %v were moved", moved, size)
+		}
+		for range 20 { // After these, the sequencer tries a plain move again.
+			f.Drain()
+		}
+	}
+}
+
 func TestMoveThatTheDatabaseRefusesIsRepeatedWithFewerMessages(t *testing.T) {
 	t.Parallel()
 	f := setup(t, testenv.Postgres(t))

@@ -74,6 +74,8 @@ func (f *moverFixture) move() (more bool) {
 
 type moverStatement = func(storage.Move, string, query.SQL) query.SQL
 
+var moveStatements = []moverStatement{moveStatement, bulkMoveStatement, shortMoveStatement}
+
 // maxInPlan runs a statement under EXPLAIN, and returns the highest number that the
 // pattern captures in the plan.
 func (f *moverFixture) maxInPlan(statement moverStatement, pattern string) (most int) {
@@ -160,8 +162,25 @@ func TestMoveReadsOneBatchOfABacklogThatHasNoStatistics(t *testing.T) {
 	t.Parallel()
 	f := newMoverFixture(t, testenv.Postgres(t))
 	f.fill(3 * storage.MoveRows)
-	if rows := f.maxInPlan(moveStatement, `rows=(\d+)`); rows != storage.MoveRows {
-		t.Errorf("a step of the move handled %d rows, want %d", rows, storage.MoveRows)
+	for i, want := range []int{storage.MoveRows, storage.MoveRows, shortMoveRows} {
+		if rows := f.maxInPlan(moveStatements[i], `rows=(\d+)`); rows != want {
+			t.Errorf("a step of move %d handled %d rows, want %d", i, rows, want)
+		}
+		f.exec(f.pool, `TRUNCATE waybill_log`)
+	}
+}
+
+func TestFindingTheNextTimerReadsOneRowOfATableThatWasAnalysedWhenEmpty(t *testing.T) {
+	t.Parallel()
+	f := newMoverFixture(t, testenv.Postgres(t))
+	f.exec(f.pool, `ALTER TABLE waybill_scheduled SET (autovacuum_enabled = off);
+		INSERT INTO waybill_outbox (topic, deliver_at) SELECT 't', 'infinity' FROM generate_series(1, 50)`)
+	f.move()
+	f.exec(f.pool, `UPDATE pg_class SET reltuples = 0, relpages = 1 WHERE oid = 'waybill_scheduled'::regclass`)
+	for i, statement := range append(moveStatements, pollStatement) {
+		if rows := f.maxInPlan(statement, `on waybill_scheduled .*rows=(\d+)`); rows > 1 {
+			t.Errorf("statement %d read %d timers", i, rows)
+		}
 	}
 }
 
@@ -174,7 +193,7 @@ func TestPollUnderAnOldSnapshotSkipsMovedRows(t *testing.T) {
 	}
 	const pagesRead = `shared hit=(\d+)`
 	hint := f.hint
-	for _, statement := range []moverStatement{pollStatement, moveStatement} {
+	for _, statement := range append(moveStatements, pollStatement) {
 		f.hint = hint
 		f.maxInPlan(statement, pagesRead) // The first run also reads the catalog.
 		hinted := f.maxInPlan(statement, pagesRead)
@@ -252,11 +271,14 @@ func TestMoveUnderAnOldSnapshotSkipsOldVersionsOfTheHeadRow(t *testing.T) {
 	t.Parallel()
 	f := newMoverFixture(t, testenv.Postgres(t))
 	f.exec(f.session(), `BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM waybill_outbox`)
-	pagesRead := func() int {
+	pagesRead := func() (most int) {
 		f.fill(1)
 		f.move()
-		f.maxInPlan(moveStatement, `shared hit=(\d+)`) // The first run also reads the catalog.
-		return max(f.maxInPlan(pollStatement, `shared hit=(\d+)`), f.maxInPlan(moveStatement, `shared hit=(\d+)`))
+		for _, statement := range append(moveStatements, pollStatement) {
+			f.maxInPlan(statement, `shared hit=(\d+)`) // The first run also reads the catalog.
+			most = max(most, f.maxInPlan(statement, `shared hit=(\d+)`))
+		}
+		return most
 	}
 	before := pagesRead()
 	f.exec(f.pool, `UPDATE waybill_head SET token = repeat('x', 1000);

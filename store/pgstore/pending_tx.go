@@ -11,11 +11,16 @@ import (
 // trip. Until then its Tx is nil, so that statement must come from a [querier].
 type pendingTx struct {
 	pgx.Tx
-	conn *pgxpool.Conn
+	conn    *pgxpool.Conn
+	options pgx.TxOptions
+	// settings, if set, is a statement that follows the BEGIN.
+	settings string
+	// prepares means that routine statements are prepared.
+	prepares bool
 }
 
 // runPending is pgx.BeginFunc with a [pendingTx].
-func runPending(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
+func runPending(ctx context.Context, pool *pgxpool.Pool, fn func(*pendingTx) error) error {
 	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		tx := &pendingTx{conn: conn}
 		defer func() {
@@ -39,7 +44,9 @@ func notBegun(r runner) (*pendingTx, bool) {
 // beginWith sends the BEGIN and the first statement.
 func (tx *pendingTx) beginWith(ctx context.Context, text string, args []any, read func(pgx.Rows) error) error {
 	var batch pgx.Batch
-	batch.BeginTx(pgx.TxOptions{})
+	if batch.BeginTx(tx.options); tx.settings != "" {
+		batch.Queue(tx.settings)
+	}
 	batch.Queue(text, args...).Query(read)
 	results := tx.conn.SendBatch(ctx, &batch)
 	tx.Tx = results.Tx()

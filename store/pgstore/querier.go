@@ -34,8 +34,17 @@ type querier struct {
 	schema schema
 }
 
+// prepare renders a statement. If it is prepared under its own text, pgx then finds it by that.
+func (q querier) prepare(ctx context.Context, statement query.SQL) (text string, args []any, err error) {
+	text, args, err = statement.Render(q.schema.style())
+	if tx, ok := q.runner.(*pendingTx); err == nil && ok && tx.prepares && statement.IsRoutine() {
+		_, err = tx.conn.Conn().Prepare(ctx, text, text)
+	}
+	return text, args, err
+}
+
 func (q querier) Exec(ctx context.Context, statement query.SQL) (written int64, err error) {
-	text, args, err := statement.Render(q.schema.style())
+	text, args, err := q.prepare(ctx, statement)
 	if err != nil {
 		return 0, err
 	}
@@ -48,7 +57,7 @@ func (q querier) Exec(ctx context.Context, statement query.SQL) (written int64, 
 }
 
 func (q querier) Query(ctx context.Context, statement query.SQL, each func(query.Row) error) error {
-	text, args, err := statement.Render(q.schema.style())
+	text, args, err := q.prepare(ctx, statement)
 	if err != nil {
 		return err
 	}

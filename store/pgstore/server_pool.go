@@ -54,7 +54,7 @@ func (p *relayPool) join(ctx context.Context, application *pgxpool.Pool) (shared
 }
 
 func (p *sharedPool) connFor(schema schema, share storage.Share) storage.Conn {
-	c := &conn{pool: p.pool, schema: schema, dedicated: true, prepares: p.prepares}
+	c := &conn{pool: p.pool, schema: schema, dedicated: true, prepares: p.prepares, tenant: true}
 	limited := share.Conn(c, c)
 	if l := p.listener.Load(); l != nil {
 		return listeningConn{limited, l, schema}

@@ -26,6 +26,9 @@ var (
 	sessionSettings = engineSettings("false", "force_generic_plan") + `; SET default_transaction_isolation = 'read committed'`
 )
 
+// customPlans is all that a transaction must set in a session that has [sessionSettings].
+const customPlans = `SET LOCAL plan_cache_mode = auto`
+
 const directKey = "waybill direct"
 
 // configureIfDirect gives a connection the engine's settings if it leads directly to the

@@ -29,7 +29,7 @@ func pollStatement(move storage.Move, headAddress string, spans query.SQL) query
 }
 
 // untilDue is the microseconds until the first delayed message is due, or NULL.
-var untilDue = query.Bind(`(SELECT min(deliver_at) FROM {waybill_scheduled}) - @now`, query.Args{"now": now})
+var untilDue = query.Bind(query.Lowest("deliver_at", "{waybill_scheduled}")+` - @now`, query.Args{"now": now})
 
 var isTimerCommand = storage.IsTimerCommand(dialect{})
 
@@ -38,7 +38,11 @@ var isTimerCommand = storage.IsTimerCommand(dialect{})
 // first. With a synchronous standby the move still waits, so that only what the standby has is sent.
 const skipFlush = `CASE current_setting('synchronous_standby_names') WHEN '' THEN set_config('synchronous_commit', 'off', true) = 'off' ELSE true END`
 
-// moveStatement is the whole move. It is one statement, so that gaps and tail are
+// datedAhead is true for a row that was written after the statement read its clock, by when a
+// timer may have fallen due.
+const datedAhead = `source = '' AND created_at > statement_timestamp()`
+
+// moveStatement is the general move. Like a plain one, it is one statement, so that gaps and tail are
 // read in one snapshot (a later message can then never be seen without an earlier
 // one of its key), and so that a frozen client holds no lock.
 //
@@ -48,7 +52,7 @@ const skipFlush = `CASE current_setting('synchronous_standby_names') WHEN '' THE
 func moveStatement(move storage.Move, headAddress string, spans query.SQL) query.SQL {
 	const (
 		delayed = `coalesce(deliver_at > statement_timestamp(), false)`
-		due     = `deliver_at > created_at AND deliver_at <= statement_timestamp() OR source = '' AND created_at > statement_timestamp()`
+		due     = `deliver_at > created_at AND deliver_at <= statement_timestamp() OR ` + datedAhead
 		// The statement's snapshot still shows the rows that it has deleted.
 		deletedRow = `LATERAL (SELECT * FROM {waybill_outbox} WHERE n = m.n OFFSET 0) AS o`
 	)
@@ -100,6 +104,9 @@ func moveStatement(move storage.Move, headAddress string, spans query.SQL) query
 // spanRows hides the arrays' length from the planner, which would otherwise expect
 // a full batch from every gap and spend longer compiling than running.
 func spanRows(spans []span) query.SQL {
+	if len(spans) == 1 {
+		return query.Bind(`(SELECT @low::bigint, @high::bigint) AS span (low, high)`, query.Args{"low": spans[0].low, "high": spans[0].high})
+	}
 	lows, highs := make([]int64, len(spans)), make([]int64, len(spans))
 	for i, s := range spans {
 		lows[i], highs[i] = s.low, s.high

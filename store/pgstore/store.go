@@ -45,7 +45,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Store, e
 	backend, schema := &storage.Backend{Driver: driver}, driver.schema
 	run := func(ctx context.Context, fn func(pgx.Tx) error) error {
 		if storage.ClaimsFirst(ctx) {
-			return resetIfReadOnly(pool, runPending(ctx, pool, fn))
+			return resetIfReadOnly(pool, runPending(ctx, pool, func(tx *pendingTx) error { return fn(tx) }))
 		}
 		return resetIfReadOnly(pool, pgx.BeginFunc(ctx, pool, fn))
 	}

@@ -71,7 +71,7 @@ func BeginSession(ctx context.Context, shared *Shared, definition routes.Definit
 	}
 	stored := route.Partitions[partition]
 	s.route, s.matches, s.step, s.read.Position = stored.Row, route.Condition(s.db), stored.Step, stored.Cursor
-	s.log = shared.log.Subscribe(route, partition, s.token)
+	s.log = shared.Log.Subscribe(route, partition, s.token)
 	return s, route, nil
 }
 

@@ -31,9 +31,9 @@ const (
 type Shared struct {
 	// LogGrew fires when the log may have new messages.
 	LogGrew wake.Signal
+	Log     *sharedlog.Reader
 
 	db     *storage.DB
-	log    *sharedlog.Reader
 	memory *memory.Budget
 
 	mu sync.Mutex
@@ -44,7 +44,7 @@ type Shared struct {
 // NewShared returns what a store's routes share. Several stores may share the budget.
 func NewShared(db *storage.DB, budget *memory.Budget) *Shared {
 	s := &Shared{db: db, memory: budget}
-	s.log = sharedlog.New(db, &s.LogGrew, budget)
+	s.Log = sharedlog.New(db, &s.LogGrew, budget)
 	return s
 }
 
@@ -58,5 +58,5 @@ func (s *Shared) nextCheckpoint(now time.Time) time.Time {
 }
 
 func (s *Shared) skipDelay() time.Duration {
-	return min(time.Duration(max(s.log.Subscribers()-1, 0))*skipDelayPerRoute, maxSkipDelay)
+	return min(time.Duration(max(s.Log.Subscribers()-1, 0))*skipDelayPerRoute, maxSkipDelay)
 }

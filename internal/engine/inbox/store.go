@@ -35,14 +35,14 @@ func storeFromSource(ctx context.Context, db *storage.DB, source string, policy 
 		batch[i].Source, batch[i].CreatedAt = source, time.Time{}
 	}
 	rule := func(string) conflicts.Rule { return conflicts.Rule{Policy: policy} }
-	return writer{columns: outbox.WithSource, ruleOf: rule, readsLog: true}.store(ctx, db, batch)
+	return writer{columns: outbox.WithSource, ruleOf: rule}.store(ctx, db, batch)
 }
 
 // StoreCalls is [Store] for callbacks, which bring their own Source and CreatedAt:
 // several hooks share a commit, and a callback may have arrived long before it.
 func StoreCalls(ctx context.Context, db *storage.DB, calls []quarantine.Callback, ruleOf func(hook string) conflicts.Rule) (Outcome, error) {
 	batch := query.Map(calls, func(call *quarantine.Callback) waybill.Message { return call.Message })
-	return writer{columns: outbox.WithSourceAndTime, ruleOf: ruleOf}.store(ctx, db, batch)
+	return writer{columns: outbox.WithSourceAndTime, ruleOf: ruleOf, forHooks: true}.store(ctx, db, batch)
 }
 
 // Admit replaces a quarantined callback with its message, in one transaction. The
@@ -60,10 +60,9 @@ func Admit(ctx context.Context, db *storage.DB, number int64, call quarantine.Ca
 
 // writer is what differs between storing for a source and for hooks.
 type writer struct {
-	columns outbox.Columns
-	ruleOf  func(source string) conflicts.Rule
-	// readsLog is false for hooks, whose role may not be allowed to.
-	readsLog bool
+	columns  outbox.Columns
+	ruleOf   func(source string) conflicts.Rule
+	forHooks bool
 }
 
 func (w writer) store(ctx context.Context, db *storage.DB, batch []waybill.Message) (outcome Outcome, err error) {
@@ -73,7 +72,7 @@ func (w writer) store(ctx context.Context, db *storage.DB, batch []waybill.Messa
 		if err != nil {
 			return err
 		}
-		fresh, repeats, err := receipts.Receive(ctx, tx, valid)
+		fresh, repeats, err := w.receive(ctx, tx, valid)
 		if err != nil {
 			return err
 		}
@@ -81,20 +80,30 @@ func (w writer) store(ctx context.Context, db *storage.DB, batch []waybill.Messa
 		unchecked = query.Map(repeats, func(msg *waybill.Message) conflicts.Repeat {
 			return conflicts.Repeat{Message: *msg, Rule: w.ruleOf(msg.Source)}
 		})
-		if w.readsLog {
+		// A hook's role may not be allowed to read the log.
+		if !w.forHooks {
 			if unchecked, err = conflicts.DropIdentical(ctx, tx, unchecked, fresh); err != nil {
 				return err
 			}
 		}
-		if err := conflicts.Hold(ctx, tx, unchecked); err != nil {
-			return err
-		}
-		return outbox.Insert(ctx, tx, w.columns, fresh)
+		return conflicts.Hold(ctx, tx, unchecked)
 	})
 	if err == nil && len(unchecked) > 0 {
 		db.Backend.Repeated.Notify()
 	}
 	return outcome, err
+}
+
+// receive writes the receipts, and the messages that had none. Callers wait for a hook's batch, so
+// that is one statement if the database can do it. A source's batch may be too large for one.
+func (w writer) receive(ctx context.Context, tx *storage.DB, msgs []waybill.Message) (fresh, repeats []waybill.Message, err error) {
+	if inserter, ok := tx.Dialect.(storage.DependentInserter); ok && w.forHooks && len(msgs) > 0 {
+		return receipts.ReceiveWith(ctx, tx, inserter, msgs, func(msgs []waybill.Message) []query.Column { return w.columns(tx.Dialect, msgs) })
+	}
+	if fresh, repeats, err = receipts.Receive(ctx, tx, msgs); err != nil {
+		return nil, nil, err
+	}
+	return fresh, repeats, outbox.Insert(ctx, tx, w.columns, fresh)
 }
 
 // quarantineInvalid returns the rest of the batch, each message with an id.

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,16 +18,33 @@ type Columns func(storage.Dialect, []waybill.Message) []query.Column
 // localColumns are the ones that an application's role is granted.
 func localColumns(dialect storage.Dialect, msgs []waybill.Message) []query.Column {
 	type message = waybill.Message
-	timestampOrNull := func(text query.SQL) query.SQL { return dialect.Timestamp(emptyAsNull(text)) }
-	return []query.Column{
+	columns := append(make([]query.Column, 0, 9),
 		query.Texts("id", msgs, IDOrNew),
 		query.Texts("topic", msgs, func(m *message) string { return m.Topic }),
-		query.Texts("message_key", msgs, func(m *message) string { return m.Key }).ConvertedBy(emptyAsNull),
-		query.Blobs("payload_bytes", msgs, func(m *message) []byte { return m.Payload }),
-		query.Texts("content_type", msgs, func(m *message) string { return m.ContentType }).ConvertedBy(emptyAsNull),
-		query.Texts("headers", msgs, func(m *message) string { return EncodeHeaders(m.Headers) }).ConvertedBy(emptyAsNull),
-		query.Texts("deliver_at", msgs, deliveryTime).ConvertedBy(timestampOrNull),
+		query.Blobs("payload_bytes", msgs, func(m *message) []byte { return m.Payload }))
+	columns = appendOptional(columns, query.Texts("message_key", msgs, func(m *message) string { return m.Key }))
+	columns = appendOptional(columns, query.Texts("content_type", msgs, func(m *message) string { return m.ContentType }))
+	columns = appendOptional(columns, query.Texts("headers", msgs, func(m *message) string { return EncodeHeaders(m.Headers) }))
+	if deliverAt := query.Texts("deliver_at", msgs, deliveryTime); !allEmpty(deliverAt) {
+		columns = append(columns, deliverAt.ConvertedBy(func(text query.SQL) query.SQL { return dialect.Timestamp(emptyAsNull(text)) }))
 	}
+	return columns
+}
+
+// appendOptional adds a column whose empty values are NULL. It keeps the statement as short as it
+// can, because the application waits for it.
+func appendOptional(columns []query.Column, column query.Column) []query.Column {
+	switch {
+	case allEmpty(column):
+		return columns
+	case len(column.Texts) == 1:
+		return append(columns, column)
+	}
+	return append(columns, column.ConvertedBy(emptyAsNull))
+}
+
+func allEmpty(column query.Column) bool {
+	return !slices.ContainsFunc(column.Texts, func(text string) bool { return text != "" })
 }
 
 // WithSource also writes each message's Source.

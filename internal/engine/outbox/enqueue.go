@@ -77,7 +77,7 @@ func Insert(ctx context.Context, tx *storage.DB, columns Columns, msgs []waybill
 				break
 			}
 		}
-		if _, err := tx.Exec(ctx, tx.Insert(tx.Dialect, "waybill_outbox", columns(tx.Dialect, msgs[:count]))); err != nil {
+		if _, err := tx.Exec(ctx, tx.Insert(tx.Dialect, "waybill_outbox", columns(tx.Dialect, msgs[:count])).Routine()); err != nil {
 			return err
 		}
 		msgs = msgs[count:]

@@ -63,7 +63,7 @@ func ClaimAll(ctx context.Context, tx *storage.DB, scope string, msgs []waybill.
 		return msg.Reapply || checkIdentity(msg) != nil
 	})
 	if inOneStatement {
-		if won, err = insertNew(ctx, tx, scope, msgs, positions); err != nil {
+		if won, err = newBatch(scope, msgs, positions).insertNew(ctx, tx); err != nil {
 			return nil, err
 		}
 		return won, failover.Pinned(ctx, tx).Verify(ctx, tx)
@@ -80,11 +80,31 @@ func ClaimAll(ctx context.Context, tx *storage.DB, scope string, msgs []waybill.
 // Receive writes the inbox's receipts, and divides the messages into those that had none and
 // the rest.
 func Receive(ctx context.Context, tx *storage.DB, msgs []waybill.Message) (fresh, repeats []waybill.Message, err error) {
-	written, err := insertNew(ctx, tx, InboxScope, msgs, make([]int64, len(msgs)))
+	written, err := newBatch(InboxScope, msgs, make([]int64, len(msgs))).insertNew(ctx, tx)
 	if err != nil {
 		return nil, nil, err
 	}
 	fresh, repeats = Split(msgs, written)
+	return fresh, repeats, nil
+}
+
+// ReceiveWith is [Receive] that also writes the fresh messages to the outbox, in the same statement.
+// They must be few and small enough for one.
+func ReceiveWith(
+	ctx context.Context, tx *storage.DB, inserter storage.DependentInserter, msgs []waybill.Message, columnsOf func([]waybill.Message) []query.Column,
+) (fresh, repeats []waybill.Message, err error) {
+	b := newBatch(InboxScope, msgs, make([]int64, len(msgs)))
+	isFirst := make([]bool, len(msgs))
+	for _, i := range b.first {
+		isFirst[i] = true
+	}
+	distinct, _ := Split(msgs, isFirst)
+	err = inserter.InsertNewKeysWith(ctx, tx, "waybill_receipts", Key, batchColumns, b.rows(tx, b.identities),
+		storage.Dependent{Table: "waybill_outbox", Shared: "source, id", Columns: columnsOf(distinct)}, b.scanWritten)
+	if err != nil {
+		return nil, nil, err
+	}
+	fresh, repeats = Split(msgs, b.written)
 	return fresh, repeats, nil
 }
 
@@ -99,39 +119,6 @@ func Split(msgs []waybill.Message, written []bool) (fresh, repeats []waybill.Mes
 		}
 	}
 	return fresh, repeats
-}
-
-// insertNew writes receipts with their marks, and reports which messages had none. Of several
-// with one identity, the first gets the receipt.
-func insertNew(ctx context.Context, tx *storage.DB, scope string, msgs []waybill.Message, marks []int64) ([]bool, error) {
-	first := make(map[Identity]int, len(msgs))
-	for i := range slices.Backward(msgs) {
-		first[IdentityOf(&msgs[i])] = i
-	}
-	// Sorted, so that two overlapping batches lock their receipts in one order.
-	identities := query.Map(msgs, IdentityOf)
-	slices.SortFunc(identities, func(a, b Identity) int {
-		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.ID, b.ID))
-	})
-	written := make([]bool, len(msgs))
-	for chunk := range slices.Chunk(slices.Compact(identities), tx.MaxRows()) {
-		given := tx.Rows(
-			query.Texts("source", chunk, func(r *Identity) string { return r.Source }),
-			query.Texts("id", chunk, func(r *Identity) string { return r.ID }),
-			query.Ints("replay", chunk, func(r *Identity) int64 { return -marks[first[*r]] }))
-		rows := query.Bind(`SELECT @scope AS scope, source, id, @now AS created_at, replay FROM (@given) AS receipt`,
-			query.Args{"scope": scope, "now": tx.Now(), "given": given})
-		err := tx.InsertNewKeys(ctx, tx, "waybill_receipts", Key, "scope, source, id, created_at, replay", rows, func(row query.Row) error {
-			var r Identity
-			err := row.Scan(&r.Source, &r.ID, new(string))
-			written[first[r]] = true
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return written, nil
 }
 
 // checkIdentity refuses a message whose receipt could not be stored, or would be

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/engine/lease"
+	"github.com/waybill/waybill/internal/engine/sharedlog"
 	"github.com/waybill/waybill/internal/storage"
 	"github.com/waybill/waybill/internal/wake"
 )
@@ -21,6 +22,8 @@ type Sequencer struct {
 	Logger *slog.Logger
 	// LogGrew fires when the log may have grown.
 	LogGrew *wake.Signal
+	// Log reads for this process's routes, and has the same signal.
+	Log *sharedlog.Reader
 
 	leading atomic.Bool
 	// roleChanged fires when leading has changed.
@@ -36,6 +39,7 @@ func (s *Sequencer) Lead(ctx context.Context, held *lease.Lease) error {
 		return err
 	}
 	defer session.Close()
+	session.Log = s.Log
 	s.setLeading(true)
 	defer s.setLeading(false)
 	s.LogGrew.Notify()
@@ -57,10 +61,11 @@ func (s *Sequencer) Lead(ctx context.Context, held *lease.Lease) error {
 			return err
 		}
 		held.Report(ctx, nil)
-		if step.Appended > 0 {
-			if s.LogGrew.Notify(); held.HasPeers() {
-				announce()
-			}
+		if step.Appended > 0 && !step.HandedOff {
+			s.LogGrew.Notify()
+		}
+		if step.Appended > 0 && held.HasPeers() {
+			announce()
 		}
 		pacer.record(step, cause == wakeUp)
 		if notifier.Enable(!pacer.batching()); pacer.batching() {

@@ -106,6 +106,11 @@ func (r *Reader) fill(ctx context.Context, p *page, toRead *request) {
 	if time.Since(began) < quickRead {
 		r.halvings = max(r.halvings-1, 0)
 	}
+	p.markFilled()
+}
+
+// markFilled needs the reader's lock.
+func (p *page) markFilled() {
 	p.filled, p.through = true, p.after
 	for _, row := range p.rows {
 		if p.through = row.Position; row.wanted {
@@ -127,7 +132,7 @@ func (r *Reader) read(ctx context.Context, after int64, toRead *request) (read c
 	statement := query.Bind(`
 		@with SELECT `+messagelog.Columns+`, CASE WHEN l.position > @after AND @wanted THEN @payload END, l.logged_at,
 			l.stamp, coalesce(l.replay_route, 0), l.position > @after AND @wanted,
-			(SELECT max(position) FROM {waybill_log}), @server, (@count_current)
+			`+query.Highest("position", "{waybill_log}")+`, (SELECT @server), (@count_current)
 		FROM {waybill_log} AS l
 		WHERE l.position >= @after AND l.position <= coalesce(@last, @after) AND (@wanted OR l.position = @after OR l.position = @last)
 		ORDER BY l.position`,
@@ -174,7 +179,6 @@ func (toRead *request) wanted(dialect storage.Dialect) query.SQL {
 
 // countCurrent counts the sessions whose fencing token is still on their route's row.
 func (toRead *request) countCurrent(dialect storage.Dialect) query.SQL {
-	tokens := query.Texts("token", toRead.subscriptions, func(s **Subscription) string { return (*s).token })
-	return query.Bind(`SELECT count(*) FROM {waybill_routes} WHERE @current`, query.Args{"current": dialect.Among("token",
-		query.Bind(`SELECT token FROM (@tokens) AS given`, query.Args{"tokens": dialect.Rows(tokens)}))})
+	tokens := query.Map(toRead.subscriptions, func(s **Subscription) string { return (*s).token })
+	return query.Bind(`SELECT count(*) FROM {waybill_routes} WHERE @current`, query.Args{"current": dialect.OneOfTexts("token", tokens)})
 }

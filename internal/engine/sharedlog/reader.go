@@ -172,8 +172,7 @@ func (s *Subscription) findPage(after int64, bounds messagelog.Bounds) (*page, *
 	p := &page{after: after, readFor: map[*Subscription]bool{s: true}, done: make(chan struct{}), logGrew: r.logGrew.Next()}
 	toRead := &request{subscriptions: []*Subscription{s}, bounds: bounds}
 	for other := range r.subscriptions {
-		distance := after - other.position
-		if other != s && distance < maxRowsBehind && -distance < int64(PageBounds.Rows) && len(p.readFor) < r.db.MaxRows() {
+		if other != s && other.isNear(after) && len(p.readFor) < r.db.MaxRows() {
 			p.readFor[other], toRead.subscriptions, toRead.bounds = true, append(toRead.subscriptions, other), PageBounds
 		}
 	}
@@ -183,6 +182,12 @@ func (s *Subscription) findPage(after int64, bounds messagelog.Bounds) (*page, *
 	toRead.bounds.Rows = min(toRead.bounds.Rows, max(PageBounds.Rows>>r.halvings, 1))
 	toRead.bounds.Bytes = min(toRead.bounds.Bytes, max(PageBounds.Bytes>>r.halvings, 1))
 	return p, toRead
+}
+
+// isNear reports whether the route will soon need the page after a position. It needs the lock.
+func (s *Subscription) isNear(after int64) bool {
+	distance := after - s.position
+	return distance < maxRowsBehind && -distance < int64(PageBounds.Rows)
 }
 
 // evict drops the pages that no route can use, and the oldest of too many. It needs the lock.

@@ -41,6 +41,7 @@ type fixture struct {
 	logGrew    wake.Signal
 	statements atomic.Int64
 	failures   atomic.Int64
+	last       atomic.Pointer[query.SQL]
 }
 
 func newFixture(t *testing.T, store *storetest.DB) *fixture {
@@ -60,6 +61,7 @@ func (f *fixture) Exec(ctx context.Context, statement query.SQL) (int64, error) 
 
 func (f *fixture) Query(ctx context.Context, statement query.SQL, each func(query.Row) error) error {
 	if strings.Contains(statement.String(), "payload") {
+		f.last.Store(&statement)
 		if f.statements.Add(1); f.failures.Add(-1) >= 0 {
 			return context.DeadlineExceeded
 		}
@@ -72,9 +74,10 @@ func (f *fixture) append(msgs ...waybill.Message) {
 	for step := (sequencer.Step{More: true}); step.More; {
 		var err error
 		step, err = f.sequencer.Advance(f.t.Context(), true)
-		must(f.t, err)
+		if must(f.t, err); !step.HandedOff {
+			f.logGrew.Notify()
+		}
 	}
-	f.logGrew.Notify()
 }
 
 type route struct {
@@ -149,6 +152,7 @@ func payloadsWithPrefix(msgs []waybill.Message, topicPrefix string) (payloads []
 func TestEveryRouteGetsExactlyItsMessagesWhateverTheOthersDo(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store *storetest.DB) {
 		f, random := newFixture(t, store), rand.New(rand.NewPCG(1, 2))
+		f.sequencer.Log = f.Reader
 		prefixes := []string{"", "", "a", "ab", "b", "never"}
 		all, got, want := make([]*route, len(prefixes)), make([][]string, len(prefixes)), make([][]string, len(prefixes))
 		for i, prefix := range prefixes {
@@ -217,6 +221,21 @@ func TestARouteThatForgetsItsPagesSeesAnErasure(t *testing.T) {
 	slow.Forget()
 	if rows := slow.readAll(); len(rows) != 1 || !rows[0].Erased || len(rows[0].Message.Payload) > 0 {
 		t.Errorf("got %+v", rows[0])
+	}
+}
+
+func TestAReadIsBoundedInALogThatWasAnalysedWhenEmpty(t *testing.T) {
+	f := newFixture(t, storetest.Postgres(t))
+	f.store.Exec(`ALTER TABLE waybill_log SET (autovacuum_enabled = off)`)
+	r := f.subscribe("r")
+	f.append(slices.Repeat([]waybill.Message{{Topic: "t"}}, 500)...)
+	f.store.Exec(`UPDATE pg_class SET reltuples = 0, relpages = 1 WHERE oid = 'waybill_log'::regclass`)
+	r.next(messagelog.Bounds{Rows: 5, Bytes: 1 << 20})
+	plan, err := query.Collect(t.Context(), f.db, query.Bind(`EXPLAIN (ANALYZE, COSTS OFF) @read`, query.Args{"read": *f.last.Load()}),
+		func(line *string) []any { return []any{line} })
+	must(t, err)
+	if text := strings.Join(plan, "\n"); !strings.Contains(text, "rows=5") || strings.Contains(text, "rows=500") {
+		t.Errorf("a read of 5 rows had the plan\n%s", text)
 	}
 }
 
