@@ -3,6 +3,7 @@ package campaign_test
 import (
 	"flag"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"testing"
 
@@ -19,6 +20,7 @@ var (
 	totalFaults   = flag.Int("total-faults", 0, "repeat the parts of TestSoak, with new seeds, until they have had this many faults")
 	totalMessages = flag.Int("total-messages", 0, "repeat the parts of TestSoak, with new seeds, until they have had this many messages")
 	snapshot      = flag.Duration("snapshot", 0, "the minimum time for which the first round of TestSoak keeps a snapshot open")
+	atOnce        = flag.Int("at-once", runtime.GOMAXPROCS(0), "how many parts of TestSoak run side by side, besides those that mostly wait")
 	results       = flag.String("results", "../../../bin/soak", "the directory in which TestSoak saves the result of each part")
 )
 
@@ -37,7 +39,7 @@ func TestSoak(t *testing.T) {
 	t.Run("pruning-off", testSizesGrowWithoutPruning)
 	totals, err := soak.Soak{
 		Seed: *seed, Faults: *faults, Messages: *messages,
-		TotalFaults: *totalFaults, TotalMessages: *totalMessages, Snapshot: *snapshot, Results: saved,
+		TotalFaults: *totalFaults, TotalMessages: *totalMessages, Snapshot: *snapshot, AtOnce: *atOnce, Results: saved,
 	}.Run(func(part soak.Part) *soak.Result { return runPart(t, part) })
 	storetest.Must(t, err)
 

@@ -19,8 +19,8 @@ import (
 // Connections that were black-holed are not restored.
 func (c *cluster) drain() {
 	began := time.Now()
-	c.customers.finish()
 	storetest.Must(c.t, service.StopWriting.Create(c.Dir))
+	c.customers.finish()
 	c.await(testenv.Timeout, func(context.Context) error {
 		for _, n := range c.nodes {
 			finished := func(e history.Event) bool { return e.Kind == history.Finished && e.Process == n.Name }

@@ -70,6 +70,9 @@ func (p Plan) Name() string {
 	return p.Database + "-" + string(p.Scenario) + "-" + p.Broker
 }
 
+// IsSlow reports whether the plan leaves long pauses between its faults.
+func (p Plan) IsSlow() bool { return p.pace() > faultEvery }
+
 // pace is the least time between two faults.
 func (p Plan) pace() time.Duration {
 	pace, lasting := faultEvery, p.Lasting

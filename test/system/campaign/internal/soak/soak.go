@@ -2,9 +2,13 @@
 package soak
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill/waybill/test/system/campaign/internal/cluster"
 )
@@ -18,7 +22,9 @@ type Soak struct {
 	TotalFaults, TotalMessages int
 	// Snapshot is the least time for which the first round's old snapshots stay open.
 	Snapshot time.Duration
-	Results  Results
+	// AtOnce is how many parts run side by side, besides the slow ones.
+	AtOnce  int
+	Results Results
 }
 
 // Part is one campaign of a soak.
@@ -36,51 +42,79 @@ type Totals struct {
 	Failed []string
 }
 
-// Run calls run for each part that has no saved result. That function returns nil if it left the
-// part out. No round begins after a failure, or after a round in which every part was left out.
+// Run calls run for each part that has no saved result, from several goroutines. That function returns nil
+// if it left the part out. No round begins after a failure, or after a round in which every part was left out.
 func (s Soak) Run(run func(Part) *Result) (totals Totals, err error) {
-	for round := 1; ; round++ {
+	for round := 1; !s.reached(&totals, 0); round++ {
 		passedBefore := totals.Passed
-		for _, part := range s.round(round) {
-			if s.reached(&totals) {
-				return totals, nil
-			}
-			if err := s.runPart(part, run, &totals); err != nil {
-				return totals, err
-			}
+		if err := s.runRound(s.round(round), run, &totals); err != nil {
+			return totals, err
 		}
 		if !s.hasTotals() || totals.Failed != nil || totals.Passed == passedBefore {
-			return totals, nil
+			break
 		}
 	}
+	return totals, nil
+}
+
+// runRound starts the slow parts first. They mostly wait, so they do not count towards AtOnce.
+func (s Soak) runRound(parts []Part, run func(Part) *Result, totals *Totals) error {
+	var (
+		slow, others errgroup.Group
+		mu           sync.Mutex
+	)
+	others.SetLimit(max(s.AtOnce, 1))
+	// The totals before the round decide, so that a resumed soak has the same parts.
+	before := Totals{}
+	before.Add(totals.Stats)
+	for _, group := range []*errgroup.Group{&slow, &others} {
+		for i, part := range parts {
+			if s.reached(&before, i) || part.Plan.IsSlow() != (group == &slow) {
+				continue
+			}
+			group.Go(func() error {
+				result, resumed, err := s.runPart(part, run)
+				mu.Lock()
+				defer mu.Unlock()
+				totals.add(result, resumed, s.Results.path(part))
+				return err
+			})
+		}
+	}
+	return errors.Join(others.Wait(), slow.Wait())
 }
 
 func (s Soak) hasTotals() bool { return s.TotalFaults+s.TotalMessages > 0 }
 
-func (s Soak) reached(totals *Totals) bool {
-	return s.hasTotals() && totals.FaultCount() >= s.TotalFaults && totals.CommittedEntries >= s.TotalMessages
+// reached reports whether the totals will have been reached after some more parts.
+func (s Soak) reached(totals *Totals, more int) bool {
+	return s.hasTotals() && totals.FaultCount()+more*s.Faults >= s.TotalFaults && totals.CommittedEntries+more*s.Messages >= s.TotalMessages
 }
 
 // runPart saves a failure too, or running the soak again would hide it.
-func (s Soak) runPart(part Part, run func(Part) *Result, totals *Totals) error {
-	result, err := s.Results.load(part)
-	if err != nil {
-		return err
+func (s Soak) runPart(part Part, run func(Part) *Result) (result *Result, resumed bool, err error) {
+	if result, err = s.Results.load(part); result != nil || err != nil {
+		return result, true, err
 	}
-	if result != nil {
-		totals.Resumed++
-	} else if result = run(part); result == nil {
-		return nil
-	} else if err := s.Results.save(part, result); err != nil {
-		return err
+	if result = run(part); result == nil {
+		return nil, false, nil
+	}
+	return result, false, s.Results.save(part, result)
+}
+
+func (t *Totals) add(result *Result, resumed bool, file string) {
+	if result == nil {
+		return
+	}
+	if resumed {
+		t.Resumed++
 	}
 	if result.Passed {
-		totals.Passed++
-		totals.Add(result.Stats)
+		t.Passed++
+		t.Add(result.Stats)
 	} else {
-		totals.Failed = append(totals.Failed, s.Results.path(part))
+		t.Failed = append(t.Failed, file)
 	}
-	return nil
 }
 
 func (s Soak) round(number int) (parts []Part) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/waybill/waybill/test/storetest"
@@ -19,8 +20,14 @@ func pass(part Part) *Result {
 // runCounting returns the totals and the parts that were not resumed.
 func runCounting(t *testing.T, s Soak, run func(Part) *Result) (Totals, []Part) {
 	t.Helper()
-	var ran []Part
+	var (
+		ran []Part
+		mu  sync.Mutex
+	)
+	s.AtOnce = 3
 	totals, err := s.Run(func(part Part) *Result {
+		mu.Lock()
+		defer mu.Unlock()
 		ran = append(ran, part)
 		return run(part)
 	})
