@@ -1,5 +1,5 @@
 # Two relays that share the routes. Both accept callbacks. They need the Secret
-# "waybill" and a migrated database; see docs/how-to/install.md. Kubernetes 1.30 or later.
+# "waybill" and a migrated database; see docs/how-to/kubernetes.md. Kubernetes 1.30 or later.
 apiVersion: v1
 kind: ConfigMap
 metadata:

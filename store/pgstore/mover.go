@@ -25,8 +25,8 @@ type mover struct {
 	idle bool
 	// generalMoves is how many more moves are made without trying a plain one first.
 	generalMoves int
-	// backlog is false once a plain move has had fewer rows than a short one can take.
-	backlog bool
+	// bulk means that the next plain move is likely to have too much for a short one.
+	bulk bool
 	// numberingChecked means that the mover has looked for a restart of the outbox's sequence
 	// since the hint was reset. oldNumbering means that the hint covers only the rows from before one.
 	numberingChecked, oldNumbering bool
@@ -39,7 +39,7 @@ type mover struct {
 }
 
 func newMover(conn storage.Conn, schema schema) *mover {
-	return &mover{conn: conn, schema: schema, hint: newHint(), backlog: true, nextSweep: time.Now().Add(sweepInterval)}
+	return &mover{conn: conn, schema: schema, hint: newHint(), bulk: true, nextSweep: time.Now().Add(sweepInterval)}
 }
 
 func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
@@ -107,10 +107,7 @@ func (m *mover) pollAndMove(ctx context.Context, move storage.Move) (storage.Mov
 		m.generalMoves = max(m.generalMoves-1, 0)
 		return m.moveRows(ctx, move)
 	}
-	if moved, err := m.movePlain(ctx, move); err != nil || moved.Head != move.From {
-		return moved, err
-	}
-	if moved, err := m.poll(ctx, move); err != nil || m.idle {
+	if moved, done, err := m.movePlain(ctx, move); done {
 		return moved, err
 	}
 	m.generalMoves = generalMovesAfterRefusal

@@ -10,15 +10,17 @@ import (
 
 // A plain move is the usual case, and takes the server less time than [moveStatement]: the messages
 // are small, none is delayed or a command, and no timer is due. Otherwise it moves nothing. A short
-// one returns its rows for the routes, and a bulk one is for a backlog.
+// one returns its rows for the routes, and a bulk one is for more.
 const (
-	shortMoveRows = 256
-	// The rows pass through a WITH query, where each can take over twice its width. These bounds keep
-	// that within the default work_mem.
-	shortMoveBytes = 256 << 10
-	bulkMoveBytes  = 1280 << 10
-	rowWidth       = rowSize + ` + octet_length(concat(source, id, topic, message_key, content_type))`
-	// generalMovesAfterRefusal keeps a flow of timers or large messages from paying for two statements.
+	// The server sends a result before it commits. That of a short move must fit in the socket's
+	// buffers, or a frozen client would keep the head locked.
+	shortMoveRows  = 64
+	shortMoveBytes = 20 << 10
+	// The rows pass through a WITH query, where each can take over twice its width. This keeps
+	// them within the default work_mem.
+	bulkMoveBytes = 1280 << 10
+	rowWidth      = rowSize + ` + octet_length(concat(source, id, topic, message_key, content_type))`
+	// generalMovesAfterRefusal keeps a flow of timers or large messages from paying for the attempts.
 	generalMovesAfterRefusal = 16
 )
 
@@ -27,7 +29,7 @@ func plainMove(move storage.Move, headAddress string, spans query.SQL, maxRows, 
 	limit := query.Numbers([]int64{maxRows})
 	with = query.Bind(`
 		WITH waiting AS (
-			SELECT array_agg(n ORDER BY n) AS numbers, @until_due AS due_in FROM (
+			SELECT array_agg(n ORDER BY n) AS numbers, sum(width) AS width, @until_due AS due_in FROM (
 				SELECT o.* FROM @spans, LATERAL (
 					SELECT n, `+rowWidth+` AS width, deliver_at IS NOT NULL OR `+storage.HasCommandTopic+` OR `+datedAhead+` AS special
 					FROM {waybill_outbox} WHERE n BETWEEN span.low AND span.high ORDER BY n LIMIT `+limit+`) AS o
@@ -36,7 +38,7 @@ func plainMove(move storage.Move, headAddress string, spans query.SQL, maxRows, 
 		), head AS (
 			UPDATE {waybill_head} AS h SET position = position + cardinality(numbers), stamp = @stamp FROM waiting
 			WHERE @is_current AND CASE WHEN due_in <= 0 THEN false ELSE `+skipFlush+` END
-			RETURNING h.position, h.ctid::text AS address, numbers, due_in
+			RETURNING h.position, h.ctid::text AS address, numbers, width, due_in
 		), moved AS (
 			DELETE FROM {waybill_outbox} WHERE n = ANY ((SELECT numbers FROM head)::bigint[]) RETURNING n, @message
 		)`,
@@ -63,42 +65,67 @@ func shortMoveStatement(move storage.Move, headAddress string, spans query.SQL) 
 // bulkMoveStatement returns one row if it has moved anything.
 func bulkMoveStatement(move storage.Move, headAddress string, spans query.SQL) query.SQL {
 	with, insert := plainMove(move, headAddress, spans, storage.MoveRows, bulkMoveBytes)
-	return query.Bind(`@with, logged AS (@insert) SELECT numbers, position, address, due_in FROM head`,
+	return query.Bind(`@with, logged AS (@insert) SELECT numbers, width, position, address, due_in FROM head`,
 		query.Args{"with": with, "insert": insert}).Routine()
 }
 
-// movePlain returns the old head if no row was moved. The real one has then changed only if all
-// the rows were erased while a short move waited for its lock, and the next statement is fenced off.
-func (m *mover) movePlain(ctx context.Context, move storage.Move) (moved storage.Moved, err error) {
-	var (
-		numbers     []int64
-		n, position int64
-		address     string
-	)
-	spans, maxRows := spansToRead(&m.hint), storage.MoveRows
-	if m.backlog {
-		_, err = query.ScanOne(ctx, m.conn, bulkMoveStatement(move, m.headAddress, spans), &numbers, &position, &address, dueTime{&moved})
-	} else {
-		fields := []any{&n, &position, &address, dueTime{&moved}}
-		if maxRows, moved.Read = shortMoveRows, move.Reader != nil; moved.Read {
-			fields = append(fields, move.Reader.Fields()...)
+// plainResult is what a plain move returns. It has no numbers if no row was moved.
+type plainResult struct {
+	storage.Moved
+	numbers []int64
+	address string
+}
+
+// moveShort also returns no numbers if all its rows were erased while it waited for the head. The
+// head has then changed, so the next statement is fenced off.
+func (m *mover) moveShort(ctx context.Context, move storage.Move) (r plainResult, err error) {
+	var n int64
+	fields := []any{&n, &r.Head.Position, &r.address, dueTime{&r.Moved}}
+	if r.Read = move.Reader != nil; r.Read {
+		fields = append(fields, move.Reader.Fields()...)
+	}
+	err = m.conn.Query(ctx, shortMoveStatement(move, m.headAddress, spansToRead(&m.hint)), func(row query.Row) error {
+		err := row.Scan(fields...)
+		if r.numbers = append(r.numbers, n); r.Read {
+			move.Reader.Keep()
 		}
-		err = m.conn.Query(ctx, shortMoveStatement(move, m.headAddress, spans), func(row query.Row) error {
-			err := row.Scan(fields...)
-			if numbers = append(numbers, n); moved.Read {
-				move.Reader.Keep()
-			}
-			return err
-		})
+		return err
+	})
+	slices.Sort(r.numbers)
+	r.More = r.Head.Position-move.From.Position == shortMoveRows
+	m.bulk = r.More
+	return r, err
+}
+
+func (m *mover) moveBulk(ctx context.Context, move storage.Move) (r plainResult, err error) {
+	var width int64
+	_, err = query.ScanOne(ctx, m.conn, bulkMoveStatement(move, m.headAddress, spansToRead(&m.hint)),
+		&r.numbers, &width, &r.Head.Position, &r.address, dueTime{&r.Moved})
+	r.More = len(r.numbers) == storage.MoveRows
+	// The margin keeps a load near the limit from being refused every other time.
+	m.bulk = len(r.numbers) > shortMoveRows*3/4 || width > shortMoveBytes*3/4
+	return r, err
+}
+
+// movePlain reports false if rows are waiting that only the general move can take.
+func (m *mover) movePlain(ctx context.Context, move storage.Move) (moved storage.Moved, done bool, err error) {
+	attempts := []func(context.Context, storage.Move) (plainResult, error){m.moveShort, m.moveBulk}
+	if m.bulk {
+		attempts = attempts[1:]
 	}
-	if err != nil || len(numbers) == 0 {
-		return storage.Moved{Head: move.From}, err
+	for _, attempt := range attempts {
+		r, err := attempt(ctx, move)
+		if err != nil {
+			return moved, true, err
+		}
+		if len(r.numbers) > 0 {
+			m.record(runsOf(r.numbers), !r.More)
+			m.idle, m.headAddress, r.Head.Stamp = false, r.address, move.Stamp
+			return r.Moved, true, nil
+		}
+		if moved, err = m.poll(ctx, move); err != nil || m.idle {
+			return moved, true, err
+		}
 	}
-	slices.Sort(numbers)
-	// An erased row is counted in the position, but a short move does not return it.
-	count := position - move.From.Position
-	moved.Head, moved.More = storage.Mark{Position: position, Stamp: move.Stamp}, count == int64(maxRows)
-	m.record(runsOf(numbers), !moved.More)
-	m.idle, m.headAddress, m.backlog = false, address, count >= shortMoveRows
-	return moved, nil
+	return moved, false, nil
 }

@@ -4,13 +4,17 @@ import (
 	"context"
 	cryptorand "crypto/rand"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"net"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/waybill/waybill/internal/query"
@@ -183,6 +187,37 @@ func TestFindingTheNextTimerReadsOneRowOfATableThatWasAnalysedWhenEmpty(t *testi
 		}
 	}
 }
+
+func TestAFrozenClientKeepsNoLockAfterAShortMove(t *testing.T) {
+	t.Parallel()
+	f := newMoverFixture(t, testenv.Postgres(t))
+	config := f.pool.Config().ConnConfig
+	// The buffers on loopback are much larger than those of a real link.
+	config.DialFunc = (&net.Dialer{Control: func(_, _ string, socket syscall.RawConn) error {
+		return socket.Control(func(fd uintptr) {
+			conformance.Must(t, syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, 16<<10))
+			conformance.Must(t, syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG, 1400))
+		})
+	}}).DialContext
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	client, err := pgx.ConnectConfig(t.Context(), config)
+	conformance.Must(t, err)
+	defer func() { _ = client.PgConn().Conn().Close() }()
+	f.exec(f.pool, fmt.Sprintf(`INSERT INTO waybill_outbox (id, topic, payload) SELECT 'i', 't', repeat('x', %d) FROM generate_series(1, %d)`,
+		shortMoveBytes/shortMoveRows-2, shortMoveRows))
+	text, args, err := shortMoveStatement(storage.Move{Stamp: 1, Reader: allColumns{}}, "", spansToRead(&f.hint)).Render(f.schema.style())
+	conformance.Must(t, err)
+	_, err = client.Query(t.Context(), text, args...) //nolint:sqlclosecheck // The client never reads the rows.
+	conformance.Must(t, err)
+	testenv.Eventually(t, "the move has committed", func() bool {
+		position, err := query.ScanInt(t.Context(), f.conn, query.New(`SELECT position FROM {waybill_head}`))
+		return err == nil && position == shortMoveRows
+	})
+}
+
+type allColumns struct{ storage.MoveReader }
+
+func (allColumns) Columns() query.SQL { return query.New(`l.*`) }
 
 func TestPollUnderAnOldSnapshotSkipsMovedRows(t *testing.T) {
 	t.Parallel()

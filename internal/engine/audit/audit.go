@@ -63,7 +63,7 @@ func read(ctx context.Context, db *storage.DB, statement query.SQL) ([]Operation
 
 // Add numbers an operation and adds it to the trail. It must be called within [Once].
 func Add(ctx context.Context, tx *storage.DB, o *Operation) error {
-	_, err := query.ScanOne(ctx, tx, query.Bind(`SELECT coalesce(max(number), 0) + 1, @now FROM {waybill_operations}`,
+	_, err := query.ScanOne(ctx, tx, query.Bind(`SELECT coalesce(`+query.Highest("number", "{waybill_operations}")+`, 0) + 1, @now`,
 		query.Args{"now": tx.Now()}), &o.Number, &o.StartedAt)
 	if err != nil {
 		return err

@@ -44,8 +44,8 @@ func EraseAttempts(ctx context.Context, tx *storage.DB, positions []int64) error
 func OldestRecord(ctx context.Context, db *storage.DB) (oldest int64, kept time.Duration, err error) {
 	oldest, err = query.ScanInt(ctx, db, query.New(`
 		SELECT coalesce(min(written_at), 0) FROM (
-			SELECT min(dropped_at) AS written_at FROM {waybill_attempts} WHERE dropped_at IS NOT NULL
-			UNION ALL SELECT min(removed_at) FROM {waybill_endpoints} WHERE removed_at > 0
+			SELECT `+query.Lowest("dropped_at", "{waybill_attempts} WHERE dropped_at IS NOT NULL")+` AS written_at
+			UNION ALL SELECT `+query.Lowest("removed_at", "{waybill_endpoints} WHERE removed_at > 0")+`
 		) AS records`))
 	if err == nil {
 		kept, err = KeptFor(ctx, db, 0)

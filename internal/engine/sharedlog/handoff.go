@@ -9,8 +9,12 @@ import (
 	"github.com/waybill/waybill/internal/storage"
 )
 
-// noPosition keeps routes from waiting for a page whose move may be slow, or return nothing.
-const noPosition = -1
+const (
+	// noPosition keeps routes from waiting for a page whose move may be slow, or return nothing.
+	noPosition = -1
+	// maxPagesAhead keeps pages from piling up for a route that is paused or has a full window.
+	maxPagesAhead = 8
+)
 
 // Handoff is a page that the sequencer's move fills, which saves the routes a read. It checks their
 // fencing tokens as a read does. It implements [storage.MoveReader], and must be committed or aborted.
@@ -34,7 +38,7 @@ func (r *Reader) BeginHandoff(last storage.Mark) *Handoff {
 		rows: []*Row{{Record: messagelog.Record{Position: last.Position}, stamp: last.Stamp}},
 	}
 	for s := range r.subscriptions {
-		if s.isNear(last.Position) && len(h.subscriptions) < r.db.MaxRows() {
+		if s.isNear(last.Position) && s.pagesAhead() < maxPagesAhead && len(h.subscriptions) < r.db.MaxRows() {
 			h.page.readFor[s], h.subscriptions = true, append(h.subscriptions, s)
 		}
 	}
@@ -43,6 +47,16 @@ func (r *Reader) BeginHandoff(last storage.Mark) *Handoff {
 	}
 	r.pages = append(r.pages, h.page)
 	return h
+}
+
+// pagesAhead counts the pages that are kept for the route. It needs the reader's lock.
+func (s *Subscription) pagesAhead() (count int) {
+	for _, p := range s.reader.pages {
+		if p.readFor[s] {
+			count++
+		}
+	}
+	return count
 }
 
 // Columns implements [storage.MoveReader].

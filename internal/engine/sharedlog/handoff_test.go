@@ -54,6 +54,19 @@ func TestAHandedOffPageSaysThatThereIsMoreAfterTheNextMove(t *testing.T) {
 	}
 }
 
+func TestFewPagesAreKeptForARouteThatDoesNotRead(t *testing.T) {
+	f, r := newHandoffFixture(t)
+	for range 20 {
+		f.append(waybill.Message{Topic: "t"})
+	}
+	if f.BeginHandoff(r.read) != nil {
+		t.Error("another page would be kept")
+	}
+	if rows := r.readAll(); len(rows) != 20 {
+		t.Errorf("the route got %d rows", len(rows))
+	}
+}
+
 func TestAHandoffChecksTheFence(t *testing.T) {
 	f, r := newHandoffFixture(t)
 	f.store.Exec(`UPDATE waybill_routes SET token = 'successor'`)

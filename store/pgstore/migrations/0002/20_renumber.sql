@@ -8,10 +8,10 @@ BEGIN
         IF EXISTS (SELECT FROM waybill_quarantine WHERE n = NEW.n) THEN
             NEW.n := 1e14 + floor(random() * 9e14);
         END IF;
-    ELSIF (SELECT max(n) FROM waybill_scheduled WHERE n >= NEW.n) IS NOT NULL THEN
+    ELSIF (SELECT n FROM waybill_scheduled WHERE n >= NEW.n ORDER BY n DESC LIMIT 1) IS NOT NULL THEN
         -- The number orders messages that are due at the same time, so it must be the highest.
         PERFORM pg_advisory_xact_lock(hashtextextended('waybill renumber ' || TG_RELID::text, 0));
-        NEW.n := greatest(NEW.n, (SELECT max(n) + 1 FROM waybill_scheduled));
+        NEW.n := greatest(NEW.n, (SELECT n + 1 FROM waybill_scheduled ORDER BY n DESC LIMIT 1));
     END IF;
     RETURN NEW;
 END $$;
