@@ -3,6 +3,8 @@ package conflicts
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 
 	"github.com/waybill/waybill/internal/engine/quarantine"
 	"github.com/waybill/waybill/internal/query"
@@ -20,6 +22,8 @@ type decisions struct {
 	tx    *storage.DB
 	used  map[bucket]quarantine.Usage
 	notes []note
+	// dropped counts, for each source, the entries that there was no room for.
+	dropped map[string]int64
 }
 
 // bucket is what one quota applies to.
@@ -39,8 +43,11 @@ type note struct {
 func decide(ctx context.Context, db *storage.DB, logger *slog.Logger, fn func(*decisions) error) error {
 	var d *decisions
 	err := storage.WithMaintenanceLock(ctx, db, func(tx *storage.DB) error {
-		d = &decisions{tx: tx, used: map[bucket]quarantine.Usage{}}
-		return fn(d)
+		d = &decisions{tx: tx, used: map[bucket]quarantine.Usage{}, dropped: map[string]int64{}}
+		if err := fn(d); err != nil {
+			return err
+		}
+		return d.countDropped(ctx)
 	})
 	if err != nil {
 		return err
@@ -76,7 +83,8 @@ func (d *decisions) reserve(ctx context.Context, e *entry, kind quarantine.Kind)
 		}
 	}
 	if d.used[b] = used; !used.Fits(e.size, quota) {
-		return false, d.countDropped(ctx, e)
+		d.drop(e)
+		return false, nil
 	}
 	d.used[b] = used.Plus(e.size)
 	if kind == quarantine.Conflict {
@@ -87,9 +95,17 @@ func (d *decisions) reserve(ctx context.Context, e *entry, kind quarantine.Kind)
 	return true, nil
 }
 
-func (d *decisions) countDropped(ctx context.Context, e *entry) error {
+func (d *decisions) drop(e *entry) {
 	d.note(slog.LevelError, "dropped a conflict that the quarantine has no room for", e)
-	return query.ExecAll(ctx, d.tx, d.tx.Upsert("waybill_quarantine_locks", "source", "source, conflicts_dropped",
-		query.Bind(`SELECT @source AS source, 1 AS conflicts_dropped`, query.Args{"source": e.Source}),
-		query.New(`conflicts_dropped = {waybill_quarantine_locks}.conflicts_dropped + 1`)))
+	d.dropped[e.Source]++
+}
+
+func (d *decisions) countDropped(ctx context.Context) error {
+	var counts []query.SQL
+	for _, source := range slices.Sorted(maps.Keys(d.dropped)) {
+		counts = append(counts, d.tx.Upsert("waybill_quarantine_locks", "source", "source, conflicts_dropped",
+			query.Bind(`SELECT @source AS source, `+query.Numbers([]int64{d.dropped[source]})+` AS conflicts_dropped`, query.Args{"source": source}),
+			query.New(`conflicts_dropped = {waybill_quarantine_locks}.conflicts_dropped + excluded.conflicts_dropped`)))
+	}
+	return query.ExecAll(ctx, d.tx, counts...)
 }

@@ -79,7 +79,8 @@ func (s Skips) record(ctx context.Context, d *decisions, e *entry, position int6
 		return err
 	}
 	if err := d.tx.CheckPayload(ctx, d.tx, int(e.size)); errors.Is(err, waybill.ErrInvalidMessage) {
-		return d.countDropped(ctx, e)
+		d.drop(e)
+		return nil
 	} else if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (s Skips) record(ctx context.Context, d *decisions, e *entry, position int6
 	if fits, err := d.reserve(ctx, e, kind); err != nil || !fits {
 		return err
 	}
-	return quarantine.AddRepeat(ctx, d.tx, quarantine.Repeat{
+	return quarantine.AddRepeats(ctx, d.tx, quarantine.Repeat{
 		Message: skipped.Message, Kind: kind, Reason: reason, Fingerprint: e.fingerprint, Comparison: query.JSON(e.comparison),
 	})
 }

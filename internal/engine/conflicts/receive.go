@@ -3,7 +3,6 @@ package conflicts
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/waybill/waybill"
@@ -63,16 +62,7 @@ func Hold(ctx context.Context, tx *storage.DB, repeats []Repeat) error {
 	}
 	// Processes that receive the same repeats at once must lock their rows in one order.
 	slices.SortStableFunc(rows, func(a, b quarantine.Repeat) int { return cmp.Compare(a.Fingerprint, b.Fingerprint) })
-	for _, row := range rows {
-		err := quarantine.AddRepeat(ctx, tx, row)
-		if errors.Is(err, waybill.ErrInvalidMessage) {
-			err = quarantine.AddInvalid(ctx, tx, row.Message, err)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return quarantine.AddRepeats(ctx, tx, rows...)
 }
 
 func newEntry(msg *waybill.Message, c comparison) *entry {

@@ -2,6 +2,7 @@ package quarantine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/query"
@@ -42,18 +43,47 @@ type Repeat struct {
 // SizeOf returns how much of a quota a message takes.
 func SizeOf(msg waybill.Message) int64 { return int64(len(encodeMetadata(msg, "")) + len(msg.Payload)) }
 
-// AddRepeat stores a repeat, unless its source has one with the same fingerprint. An error that
-// wraps [waybill.ErrInvalidMessage] means that it is too large for the server.
-func AddRepeat(ctx context.Context, tx *storage.DB, r Repeat) error {
-	msg, metadata := r.Message, encodeMetadata(r.Message, "")
-	if err := tx.CheckPayload(ctx, tx, len(metadata)+len(msg.Payload)); err != nil {
-		return err
+// repeatsPerStatement stays well below every database's limit on a statement's arguments.
+const repeatsPerStatement = 200
+
+// AddRepeats stores, in order, each repeat whose source has none with the same fingerprint. One that
+// is too large for the server is stored as by [AddInvalid].
+func AddRepeats(ctx context.Context, tx *storage.DB, repeats ...Repeat) error {
+	var (
+		rows []query.SQL
+		size int
+	)
+	flush := func() error {
+		if len(rows) == 0 {
+			return nil
+		}
+		insert := tx.InsertNew("waybill_quarantine",
+			"source, kind, message_id, fingerprint, comparison, reason, received_at, metadata, payload", query.Join("), (", rows))
+		rows, size = nil, 0
+		return query.ExecAll(ctx, tx, insert)
 	}
-	receivedAt := tx.Now()
-	if !msg.CreatedAt.IsZero() {
-		receivedAt = query.Value(msg.CreatedAt.UnixMicro())
+	for _, r := range repeats {
+		msg, metadata := r.Message, encodeMetadata(r.Message, "")
+		own := len(metadata) + len(msg.Payload)
+		err := tx.CheckPayload(ctx, tx, own)
+		if errors.Is(err, waybill.ErrInvalidMessage) {
+			if err := AddInvalid(ctx, tx, msg, err); err != nil {
+				return err
+			}
+			continue
+		}
+		if err == nil && (len(rows) == repeatsPerStatement || size+own > tx.StatementBytes()) {
+			err = flush()
+		}
+		if err != nil {
+			return err
+		}
+		receivedAt := tx.Now()
+		if !msg.CreatedAt.IsZero() {
+			receivedAt = query.Value(msg.CreatedAt.UnixMicro())
+		}
+		rows = append(rows, query.Values(msg.Source, string(r.Kind), msg.ID, r.Fingerprint, r.Comparison, r.Reason, receivedAt, metadata, msg.Payload))
+		size += own
 	}
-	return query.ExecAll(ctx, tx, tx.InsertNew("waybill_quarantine",
-		"source, kind, message_id, fingerprint, comparison, reason, received_at, metadata, payload",
-		query.Values(msg.Source, string(r.Kind), msg.ID, r.Fingerprint, r.Comparison, r.Reason, receivedAt, metadata, msg.Payload)))
+	return flush()
 }
