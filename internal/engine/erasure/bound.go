@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/waybill/waybill/internal/engine/audit"
+	"github.com/waybill/waybill/internal/engine/holds"
 	"github.com/waybill/waybill/internal/engine/quarantine"
 	"github.com/waybill/waybill/internal/engine/routes"
 	"github.com/waybill/waybill/internal/query"
@@ -52,8 +53,8 @@ func (t Task) Explain(ctx context.Context, db *storage.DB, notes *audit.Notes) {
 		return
 	}
 	undelivered := []query.SQL{
-		query.New(`EXISTS (SELECT 1 FROM {waybill_holds} AS h
-		WHERE h.route IN (SELECT name FROM {waybill_routes}) AND h.position = l.position AND NOT h.discarded)`),
+		query.Bind(`EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE @of_any_route AND h.position = l.position AND NOT h.discarded)`,
+			query.Args{"of_any_route": holds.OfAnyRoute(db, "h.route")}),
 		query.New(`EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE h.endpoint IS NOT NULL AND h.position = l.position AND NOT h.discarded)`),
 	}
 	for _, route := range all {

@@ -126,8 +126,8 @@ func blank(ctx context.Context, tx *storage.DB, positions []int64, now int64) er
 		query.New(`UPDATE {waybill_routes} SET edits = edits + 1, last_error = ''`),
 		query.Bind(`UPDATE {waybill_log} SET erased = true, payload = NULL, headers = NULL, size = 0 WHERE @chosen`,
 			query.Args{"chosen": chosen}),
-		query.Bind(`UPDATE {waybill_holds} SET error = '', @discard WHERE route IN (SELECT name FROM {waybill_routes}) AND @chosen`,
-			query.Args{"discard": holds.MarkDiscarded(now), "chosen": chosen}),
+		query.Bind(`UPDATE {waybill_holds} SET error = '', @discard WHERE @of_any_route AND @chosen`,
+			query.Args{"of_any_route": holds.OfAnyRoute(tx, "route"), "discard": holds.MarkDiscarded(now), "chosen": chosen}),
 		query.Bind(`UPDATE {waybill_holds} SET error = '', @discard WHERE endpoint IS NOT NULL AND @chosen`,
 			query.Args{"discard": holds.MarkDiscarded(now), "chosen": chosen}))
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill"
 	"github.com/waybill/waybill/internal/engine/audit"
+	"github.com/waybill/waybill/internal/engine/holds"
 	"github.com/waybill/waybill/internal/engine/instances"
 	"github.com/waybill/waybill/internal/engine/receipts"
 	"github.com/waybill/waybill/internal/engine/routes"
@@ -114,8 +115,8 @@ func blankErrors(ctx context.Context, tx *storage.DB, failing []instances.Messag
 		if err == nil && len(positions) > 0 {
 			err = query.ExecAll(ctx, tx,
 				query.New(`UPDATE {waybill_routes} SET edits = edits + 1, last_error = ''`),
-				query.Bind(`UPDATE {waybill_holds} SET error = '' WHERE route IN (SELECT name FROM {waybill_routes}) AND @chosen`,
-					query.Args{"chosen": tx.OneOf("position", positions)}))
+				query.Bind(`UPDATE {waybill_holds} SET error = '' WHERE @of_any_route AND @chosen`,
+					query.Args{"of_any_route": holds.OfAnyRoute(tx, "route"), "chosen": tx.OneOf("position", positions)}))
 		}
 		if err != nil {
 			return err

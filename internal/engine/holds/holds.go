@@ -37,6 +37,17 @@ type History struct {
 // VisibleState is a hold's state as an operator sees it.
 const VisibleState = `CASE WHEN h.discarded THEN 'discarded' ELSE h.state END`
 
+// OfAnyRoute is always true for a route's hold, whose column route is given. It lets the database
+// find a position in the primary key, which begins with the route.
+func OfAnyRoute(dialect storage.Dialect, column query.Text) query.SQL {
+	return dialect.Among(column, query.New(`SELECT name FROM {waybill_routes}`))
+}
+
+// OfRoute is true for the holds of any partition of a route.
+func OfRoute(dialect storage.Dialect, column query.Text, id int64) query.SQL {
+	return dialect.Among(column, query.Bind(`SELECT name FROM {waybill_routes} WHERE id = @id`, query.Args{"id": id}))
+}
+
 // Matching is true for the holds in a state whose error contains some text. Either may be empty.
 func Matching(dialect storage.Dialect, state State, errorPart string) query.SQL {
 	all := []query.SQL{query.New(`true`)}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/waybill/waybill/internal/engine/holds"
 	"github.com/waybill/waybill/internal/engine/routes"
 	"github.com/waybill/waybill/internal/query"
 )
@@ -46,8 +47,8 @@ func (l *Locked) HasUnapplied(ctx context.Context, u Unapplied) (bool, error) {
 		}
 		if u.Held {
 			unread = query.Bind(`(@unread OR EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE h.position = l.position
-				AND h.route IN (SELECT name FROM {waybill_routes} WHERE id = @id) AND h.state IN ('waiting', 'retrying')))`,
-				query.Args{"unread": unread, "id": route.ID})
+				AND @of_route AND h.state IN ('waiting', 'retrying')))`,
+				query.Args{"unread": unread, "of_route": holds.OfRoute(l.tx, "h.route", route.ID)})
 		}
 		search("waybill_log_by_key", query.Join(" AND ", []query.SQL{l.tx.SameKey("l.message_key", query.Value(u.Key)), route.Filter.Condition(l.tx), unread}))
 	}

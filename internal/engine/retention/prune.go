@@ -7,6 +7,7 @@ import (
 	"github.com/waybill/waybill/internal/engine/audit"
 	"github.com/waybill/waybill/internal/engine/endpoints"
 	"github.com/waybill/waybill/internal/engine/features"
+	"github.com/waybill/waybill/internal/engine/holds"
 	"github.com/waybill/waybill/internal/engine/messagelog"
 	"github.com/waybill/waybill/internal/engine/receipts"
 	"github.com/waybill/waybill/internal/engine/routes"
@@ -17,10 +18,16 @@ import (
 // pruneRows keeps each deletion short.
 const pruneRows = 4000
 
+// noRowIn is NOT EXISTS, but is always a lookup. If PostgreSQL's statistics say that a table is small,
+// it would otherwise compare all of that table's rows with each of the others.
+func noRowIn(from query.Text) query.Text { return `(SELECT 1 FROM ` + from + ` LIMIT 1) IS NULL` }
+
 // notHeld is true for the rows of the log that no route has a hold on.
-var notHeld = query.New(`NOT EXISTS (SELECT 1 FROM {waybill_holds} AS h
-	WHERE h.route IN (SELECT name FROM {waybill_routes}) AND h.position = l.position AND h.state <> 'discarded')
-	AND NOT EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE h.endpoint IS NOT NULL AND h.position = l.position AND NOT h.discarded)`)
+func notHeld(dialect storage.Dialect) query.SQL {
+	return query.Bind(noRowIn(`{waybill_holds} AS h WHERE @of_any_route AND h.position = l.position AND h.state <> 'discarded'`)+
+		` AND `+noRowIn(`{waybill_holds} AS h WHERE h.endpoint IS NOT NULL AND h.position = l.position AND NOT h.discarded`),
+		query.Args{"of_any_route": holds.OfAnyRoute(dialect, "h.route")})
+}
 
 // findExpired plans a pass by the stored periods. If before is not zero, messages have expired
 // if they were logged before it.
@@ -80,7 +87,7 @@ func prune(ctx context.Context, tx *storage.DB, expired *audit.Expired, limit in
 	if err != nil || expired.Log.Empty() {
 		return 0, err
 	}
-	positions, part, err := messagelog.Next(ctx, tx, messagelog.Selection{}, expired.Log, notHeld, limit)
+	positions, part, err := messagelog.Next(ctx, tx, messagelog.Selection{}, expired.Log, notHeld(tx), limit)
 	if expired.Log.After = part.Through; err != nil || len(positions) == 0 {
 		return 0, err
 	}
@@ -91,9 +98,9 @@ func prune(ctx context.Context, tx *storage.DB, expired *audit.Expired, limit in
 	}
 	return int64(len(positions)), query.ExecAll(ctx, tx,
 		query.Bind(`DELETE FROM {waybill_log} WHERE @chosen`, query.Args{"chosen": tx.OneOf("position", positions)}),
-		query.Bind(`DELETE FROM {waybill_holds} WHERE route IN (SELECT name FROM {waybill_routes}) AND state = 'discarded' AND @in_part
-			AND NOT EXISTS (SELECT 1 FROM {waybill_log} AS l WHERE l.position = {waybill_holds}.position)`,
-			query.Args{"in_part": part.Contains("position")}))
+		query.Bind(`DELETE FROM {waybill_holds} WHERE @of_any_route AND state = 'discarded' AND @in_part
+			AND `+noRowIn(`{waybill_log} AS l WHERE l.position = {waybill_holds}.position`),
+			query.Args{"of_any_route": holds.OfAnyRoute(tx, "route"), "in_part": part.Contains("position")}))
 }
 
 // pruneReceipts deletes one batch of expired receipts. It keeps a receipt whose message is
@@ -108,8 +115,8 @@ func pruneReceipts(ctx context.Context, tx *storage.DB, times *messagelog.Span) 
 	}
 	times.After = part.Through
 	_, err = tx.Delete(ctx, tx, "waybill_receipts", receipts.Key, query.Bind(`@in_part
-		AND NOT EXISTS (SELECT 1 FROM {waybill_log} AS logged WHERE logged.id = l.id AND logged.source = l.source)
-		AND NOT EXISTS (SELECT 1 FROM {waybill_scheduled} AS queued WHERE queued.id = l.id AND queued.source = l.source)`,
+		AND `+noRowIn(`{waybill_log} AS logged WHERE logged.id = l.id AND logged.source = l.source`)+`
+		AND `+noRowIn(`{waybill_scheduled} AS queued WHERE queued.id = l.id AND queued.source = l.source`),
 		query.Args{"in_part": part.Contains("l.created_at")}))
 	return err
 }

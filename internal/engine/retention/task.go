@@ -40,7 +40,7 @@ func (t Task) Plan(ctx context.Context, db *storage.DB) (err error) {
 	if t.EndpointRecords = used.Has(features.Endpoints); err != nil {
 		return err
 	}
-	t.Total, err = messagelog.Count(ctx, db, messagelog.Selection{}, t.Expired.Log, notHeld)
+	t.Total, err = messagelog.Count(ctx, db, messagelog.Selection{}, t.Expired.Log, notHeld(db))
 	return err
 }
 
@@ -48,7 +48,7 @@ func (t Task) Plan(ctx context.Context, db *storage.DB) (err error) {
 func (t Task) Explain(ctx context.Context, db *storage.DB, notes *audit.Notes) {
 	notes.Count(ctx, db, "It includes", query.Bind(`
 		FROM {waybill_log} AS l WHERE @expired AND NOT l.erased AND @not_held AND l.position IN (SELECT position FROM {waybill_holds} WHERE discarded)`,
-		query.Args{"expired": t.Expired.Log.Contains("l.position"), "not_held": notHeld}), "that an operator discarded, which can then never be sent.")
+		query.Args{"expired": t.Expired.Log.Contains("l.position"), "not_held": notHeld(db)}), "that an operator discarded, which can then never be sent.")
 	if t.ExpiredInstances > 0 {
 		notes.Sentences = append(notes.Sentences, "It also deletes "+phrase.Count(t.ExpiredInstances, "finished workflow instance")+" whose retention has ended.")
 	}

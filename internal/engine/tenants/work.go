@@ -276,8 +276,8 @@ func (w *work) hasKeysToUnblock(ctx context.Context, db *storage.DB, own []deliv
 	for _, settings := range own {
 		if route, found := w.route(settings.Name); found && settings.SkipDead {
 			blocked, err := query.ScanOne(ctx, db, query.Bind(`
-				SELECT 1 FROM {waybill_holds} WHERE route IN (SELECT name FROM {waybill_routes} WHERE id = @id)
-					AND state = 'dead' AND message_key IS NOT NULL LIMIT 1`, query.Args{"id": route.ID}), new(int))
+				SELECT 1 FROM {waybill_holds} WHERE @of_route AND state = 'dead' AND message_key IS NOT NULL LIMIT 1`,
+				query.Args{"of_route": holds.OfRoute(db, "route", route.ID)}), new(int))
 			if err != nil || blocked {
 				return blocked, err
 			}
