@@ -129,8 +129,8 @@ func (s *Session) enqueueNotices(ctx context.Context, tx *storage.DB, changes []
 		if endpoint != 0 {
 			sender.Endpoint = endpoints.ID(endpoint)
 		}
-		err := sender.Enqueue(ctx, tx, byPosition, query.Bind(`NOT EXISTS (SELECT 1 FROM {waybill_holds} AS h
-			WHERE h.route = @route AND h.position = l.position AND (h.state = 'dead' OR h.discarded))`,
+		err := sender.Enqueue(ctx, tx, byPosition, query.Bind(query.None(`{waybill_holds} AS h
+			WHERE h.route = @route AND h.position = l.position AND (h.state = 'dead' OR h.discarded)`),
 			query.Args{"route": holds.Queue(s.route, endpoint)}))
 		if err != nil {
 			return err

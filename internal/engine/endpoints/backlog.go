@@ -47,8 +47,7 @@ func (e *Endpoint) Replayable(dialect storage.Dialect) query.SQL {
 		return query.New(`false`)
 	}
 	matches := query.Map(topics, func(pattern *string) query.SQL { return dialect.Match("l.topic", *pattern) })
-	return query.Bind(`(@topics) AND @customer = @name AND @dead_id IS NULL AND NOT EXISTS (
-		SELECT 1 FROM {waybill_holds} AS h WHERE h.route = @queue AND h.position = l.position AND h.state <> 'dead' AND NOT h.discarded)`,
+	return query.Bind(`(@topics) AND @customer = @name AND @dead_id IS NULL AND `+query.None(`{waybill_holds} AS h WHERE h.route = @queue AND h.position = l.position AND h.state <> 'dead' AND NOT h.discarded`),
 		query.Args{
 			"topics": query.Join(" OR ", matches), "customer": dialect.Header("l.headers", CustomerHeader), "name": e.Customer,
 			"dead_id": dialect.Header("l.headers", waybill.DeadIDHeader), "queue": holds.QueueOf(e.Number),
@@ -60,7 +59,7 @@ func HasPendingCopies(ctx context.Context, db *storage.DB, endpoint int64) (bool
 	var position int64
 	return query.ScanOne(ctx, db, query.Bind(`
 		SELECT h.position FROM {waybill_holds} AS h JOIN {waybill_log} AS l ON l.position = h.position
-		WHERE h.route = @queue AND h.state <> 'dead' AND NOT h.discarded AND l.replay IS NOT NULL LIMIT 1`,
+		WHERE h.route = @queue AND h.state <> 'dead' AND NOT h.discarded AND coalesce(l.replay, 0) <> 0 LIMIT 1`,
 		query.Args{"queue": holds.QueueOf(endpoint)}), &position)
 }
 
@@ -73,7 +72,7 @@ func ForgetDead(ctx context.Context, tx *storage.DB, route routes.Route, endpoin
 	queue := holds.QueueOf(endpoint)
 	copies, err := query.CollectInts(ctx, tx, query.Bind(`
 		SELECT c.position FROM {waybill_log} AS l
-		JOIN {waybill_log} AS c ON c.id = l.id AND c.source = l.source AND c.created_at = l.created_at AND c.replay IS NOT NULL
+		JOIN {waybill_log} AS c ON c.id = l.id AND c.source = l.source AND c.created_at = l.created_at AND coalesce(c.replay, 0) <> 0
 		WHERE @chosen AND (SELECT h.state FROM {waybill_holds} AS h WHERE h.route = @queue AND h.position = c.position) = 'dead'`,
 		query.Args{"queue": queue, "chosen": tx.OneOf("l.position", positions)}))
 	if err != nil {

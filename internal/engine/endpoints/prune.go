@@ -75,7 +75,7 @@ func Prune(ctx context.Context, db *storage.DB) (more bool, err error) {
 	}
 	numbers, err := query.CollectInts(ctx, db, query.Bind(`
 		SELECT number FROM {waybill_endpoints} AS e WHERE removed_at > 0 AND removed_at < @before
-			AND NOT EXISTS (SELECT 1 FROM {waybill_holds} WHERE route = e.queue) LIMIT @limit`, query.Args{"before": before, "limit": pruneRows}))
+			AND `+query.None(`{waybill_holds} WHERE route = e.queue`)+` LIMIT @limit`, query.Args{"before": before, "limit": pruneRows}))
 	if err != nil || len(numbers) == 0 {
 		return false, err
 	}

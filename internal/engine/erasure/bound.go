@@ -53,9 +53,9 @@ func (t Task) Explain(ctx context.Context, db *storage.DB, notes *audit.Notes) {
 		return
 	}
 	undelivered := []query.SQL{
-		query.Bind(`EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE @of_any_route AND h.position = l.position AND NOT h.discarded)`,
+		query.Bind(query.Some(`{waybill_holds} AS h WHERE @of_any_route AND h.position = l.position AND NOT h.discarded`),
 			query.Args{"of_any_route": holds.OfAnyRoute(db, "h.route")}),
-		query.New(`EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE h.endpoint IS NOT NULL AND h.position = l.position AND NOT h.discarded)`),
+		query.New(query.Some(`{waybill_holds} AS h WHERE h.endpoint IS NOT NULL AND h.position = l.position AND NOT h.discarded`)),
 	}
 	for _, route := range all {
 		undelivered = append(undelivered, query.Bind(`l.position > @cursor AND @routed`, query.Args{"cursor": route.Cursor, "routed": route.Condition(db)}))

@@ -161,9 +161,10 @@ func (t Task) end(ctx context.Context, tx *storage.DB, wanted query.SQL) error {
 	return blankErrors(ctx, tx, failing)
 }
 
-// isNotice is true for the notices about the messages that are old enough to be erased.
+// isNotice is true for the notices about the messages that are old enough to be erased. Adding
+// zero leaves the planner only the index on ids.
 func (t Task) isNotice(dialect storage.Dialect) query.SQL {
-	return notices.About(dialect, query.Bind(`dead.position <= @through AND dead.created_at <= @latest`, query.Args{"through": t.Left.Through, "latest": t.latest()}))
+	return notices.About(dialect, query.Bind(`dead.position + 0 <= @through AND dead.created_at <= @latest`, query.Args{"through": t.Left.Through, "latest": t.latest()}))
 }
 
 // deleteUnlogged locks the sequencer out, so that no message moves from a table that is

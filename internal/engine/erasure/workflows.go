@@ -182,7 +182,7 @@ func undeliveredToWorkflows(ctx context.Context, tx *storage.DB, chosen query.SQ
 		}
 		rows, err := query.Collect(ctx, tx, query.Bind(`
 			SELECT source, id, position FROM {waybill_log} AS l WHERE @chosen AND @routed
-				AND (l.position > @cursor OR EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE @route AND h.position = l.position))`,
+				AND (l.position > @cursor OR `+query.Some(`{waybill_holds} AS h WHERE @route AND h.position = l.position`)+`)`,
 			query.Args{"chosen": chosen, "routed": route.Condition(tx), "cursor": route.Cursor, "route": route.Owns("h.route")}),
 			func(r *logged) []any { return []any{&r.Source, &r.ID, &r.position} })
 		if err != nil {

@@ -32,7 +32,7 @@ func (l *Locked) HasUnapplied(ctx context.Context, u Unapplied) (bool, error) {
 	search := func(index query.Text, where query.SQL) {
 		searches = append(searches, query.Bind(`EXISTS (SELECT 1 FROM {waybill_log} AS l`+l.tx.UsingIndex(index)+`
 			WHERE @where AND l.created_at <= @by AND coalesce(l.replay, 0) = 0 AND NOT l.erased
-				AND NOT EXISTS (SELECT 1 FROM {waybill_receipts} AS r WHERE r.source = l.source AND r.id = l.id AND r.scope = @scope))`,
+				AND `+query.None(`{waybill_receipts} AS r WHERE r.source = l.source AND r.id = l.id AND r.scope = @scope`)+`)`,
 			query.Args{"where": where, "by": u.By, "scope": u.Scope}))
 	}
 	for _, route := range all {
@@ -46,8 +46,8 @@ func (l *Locked) HasUnapplied(ctx context.Context, u Unapplied) (bool, error) {
 			}
 		}
 		if u.Held {
-			unread = query.Bind(`(@unread OR EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE h.position = l.position
-				AND @of_route AND h.state IN ('waiting', 'retrying')))`,
+			unread = query.Bind(`(@unread OR `+query.Some(`{waybill_holds} AS h WHERE h.position = l.position
+				AND @of_route AND h.state IN ('waiting', 'retrying')`)+`)`,
 				query.Args{"unread": unread, "of_route": holds.OfRoute(l.tx, "h.route", route.ID)})
 		}
 		search("waybill_log_by_key", query.Join(" AND ", []query.SQL{l.tx.SameKey("l.message_key", query.Value(u.Key)), route.Filter.Condition(l.tx), unread}))

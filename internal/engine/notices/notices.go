@@ -127,6 +127,6 @@ func insert(ctx context.Context, tx *storage.DB, all []notice) error {
 // About is true for the rows, under the alias l, that are notices about a message in the log
 // that meets a condition. The condition refers to that message by the alias dead.
 func About(dialect storage.Dialect, condition query.SQL) query.SQL {
-	return query.Bind(`EXISTS (SELECT 1 FROM {waybill_log} AS dead WHERE dead.id = @dead_id AND @condition)`,
+	return query.Bind(query.Some(`{waybill_log} AS dead WHERE dead.id = @dead_id AND @condition`),
 		query.Args{"dead_id": dialect.Header("l.headers", waybill.DeadIDHeader), "condition": condition})
 }

@@ -184,7 +184,7 @@ func (r *run) markResending(ctx context.Context, messages []*message) error {
 	resending, err := query.Collect(ctx, r.db, query.Bind(`
 		SELECT l.id FROM {waybill_scheduled} AS l WHERE @chosen AND l.replay_route = @route_id
 		UNION SELECT l.id FROM {waybill_log} AS l WHERE @chosen AND l.replay_route = @route_id AND (l.position > @cursor
-			OR EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE @route AND h.position = l.position AND NOT h.discarded))`,
+			OR `+query.Some(`{waybill_holds} AS h WHERE @route AND h.position = l.position AND NOT h.discarded`)+`)`,
 		query.Args{"chosen": oneOfTexts("l.id", ids), "route_id": r.route.ID, "route": r.route.Owns("h.route"), "cursor": r.route.Cursor}),
 		func(id *string) []any { return []any{id} })
 	for _, m := range messages {

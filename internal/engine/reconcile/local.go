@@ -128,7 +128,7 @@ func (l Local) Scan(ctx context.Context, inbox Inbox, span messagelog.Span, with
 	held := map[int64]bool{}
 	where := query.Bind(`l.source = @source`, query.Args{"source": inbox.Source})
 	if inbox.Scope != "" {
-		where = query.Bind(`@from_source AND EXISTS (SELECT 1 FROM {waybill_receipts} AS r WHERE r.source = l.source AND r.id = l.id AND r.scope = @scope)`,
+		where = query.Bind(`@from_source AND `+query.Some(`{waybill_receipts} AS r WHERE r.source = l.source AND r.id = l.id AND r.scope = @scope`),
 			query.Args{"from_source": where, "scope": inbox.Scope})
 	} else {
 		for _, route := range takers {

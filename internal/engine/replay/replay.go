@@ -47,7 +47,7 @@ func (t Task) withEndpoint(ctx context.Context, db *storage.DB) (Task, error) {
 
 // condition leaves out the route's held messages, which it will deliver anyway.
 func (t Task) condition(dialect storage.Dialect) query.SQL {
-	wanted := query.Bind(`NOT EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE @route AND h.position = l.position AND NOT h.discarded)`,
+	wanted := query.Bind(query.None(`{waybill_holds} AS h WHERE @route AND h.position = l.position AND NOT h.discarded`),
 		query.Args{"route": t.Route.Owns("h.route")})
 	if t.endpoint != nil {
 		wanted = t.endpoint.Replayable(dialect)

@@ -18,14 +18,10 @@ import (
 // pruneRows keeps each deletion short.
 const pruneRows = 4000
 
-// noRowIn is NOT EXISTS, but is always a lookup. If PostgreSQL's statistics say that a table is small,
-// it would otherwise compare all of that table's rows with each of the others.
-func noRowIn(from query.Text) query.Text { return `(SELECT 1 FROM ` + from + ` LIMIT 1) IS NULL` }
-
 // notHeld is true for the rows of the log that no route has a hold on.
 func notHeld(dialect storage.Dialect) query.SQL {
-	return query.Bind(noRowIn(`{waybill_holds} AS h WHERE @of_any_route AND h.position = l.position AND h.state <> 'discarded'`)+
-		` AND `+noRowIn(`{waybill_holds} AS h WHERE h.endpoint IS NOT NULL AND h.position = l.position AND NOT h.discarded`),
+	return query.Bind(query.None(`{waybill_holds} AS h WHERE @of_any_route AND h.position = l.position AND h.state <> 'discarded'`)+
+		` AND `+query.None(`{waybill_holds} AS h WHERE h.endpoint IS NOT NULL AND h.position = l.position AND NOT h.discarded`),
 		query.Args{"of_any_route": holds.OfAnyRoute(dialect, "h.route")})
 }
 
@@ -99,7 +95,7 @@ func prune(ctx context.Context, tx *storage.DB, expired *audit.Expired, limit in
 	return int64(len(positions)), query.ExecAll(ctx, tx,
 		query.Bind(`DELETE FROM {waybill_log} WHERE @chosen`, query.Args{"chosen": tx.OneOf("position", positions)}),
 		query.Bind(`DELETE FROM {waybill_holds} WHERE @of_any_route AND state = 'discarded' AND @in_part
-			AND `+noRowIn(`{waybill_log} AS l WHERE l.position = {waybill_holds}.position`),
+			AND `+query.None(`{waybill_log} AS l WHERE l.position = {waybill_holds}.position`),
 			query.Args{"of_any_route": holds.OfAnyRoute(tx, "route"), "in_part": part.Contains("position")}))
 }
 
@@ -115,8 +111,8 @@ func pruneReceipts(ctx context.Context, tx *storage.DB, times *messagelog.Span) 
 	}
 	times.After = part.Through
 	_, err = tx.Delete(ctx, tx, "waybill_receipts", receipts.Key, query.Bind(`@in_part
-		AND `+noRowIn(`{waybill_log} AS logged WHERE logged.id = l.id AND logged.source = l.source`)+`
-		AND `+noRowIn(`{waybill_scheduled} AS queued WHERE queued.id = l.id AND queued.source = l.source`),
+		AND `+query.None(`{waybill_log} AS logged WHERE logged.id = l.id AND logged.source = l.source`)+`
+		AND `+query.None(`{waybill_scheduled} AS queued WHERE queued.id = l.id AND queued.source = l.source`),
 		query.Args{"in_part": part.Contains("l.created_at")}))
 	return err
 }

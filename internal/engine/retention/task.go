@@ -47,8 +47,11 @@ func (t Task) Plan(ctx context.Context, db *storage.DB) (err error) {
 // Explain notes the messages that a planned pass deletes although they were not delivered.
 func (t Task) Explain(ctx context.Context, db *storage.DB, notes *audit.Notes) {
 	notes.Count(ctx, db, "It includes", query.Bind(`
-		FROM {waybill_log} AS l WHERE @expired AND NOT l.erased AND @not_held AND l.position IN (SELECT position FROM {waybill_holds} WHERE discarded)`,
-		query.Args{"expired": t.Expired.Log.Contains("l.position"), "not_held": notHeld(db)}), "that an operator discarded, which can then never be sent.")
+		FROM {waybill_log} AS l WHERE @expired AND NOT l.erased AND @not_held AND @discarded`,
+		query.Args{
+			"expired": t.Expired.Log.Contains("l.position"), "not_held": notHeld(db),
+			"discarded": db.Among("l.position", query.New(`SELECT position FROM {waybill_holds} WHERE discarded`)),
+		}), "that an operator discarded, which can then never be sent.")
 	if t.ExpiredInstances > 0 {
 		notes.Sentences = append(notes.Sentences, "It also deletes "+phrase.Count(t.ExpiredInstances, "finished workflow instance")+" whose retention has ended.")
 	}

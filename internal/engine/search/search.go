@@ -119,19 +119,31 @@ func (r Request) wanted(dialect storage.Dialect, table Table, span messagelog.Sp
 	if table == Log && !r.Copies {
 		all = append(all, query.New(`l.replay IS NULL`))
 	}
-	if r.Routed || r.State != "" || r.Error != "" {
+	switch asksForState := r.State != "" || r.Error != ""; {
+	case asksForState && table == Log && len(r.Routes) > 0 && r.State != Pending && r.State != Sent:
+		// With one subquery for all routes, the database can look its results up in the log.
+		all = append(all, dialect.Among("l.position", r.heldPositions(dialect, span)))
+	case asksForState || r.Routed:
 		onAnyRoute := []query.SQL{query.New(`false`)}
 		for _, route := range r.Routes {
-			onAnyRoute = append(onAnyRoute, r.wantedOn(dialect, table, route, span))
+			onAnyRoute = append(onAnyRoute, r.wantedOn(dialect, table, route))
 		}
 		all = append(all, query.Bind(`(@any)`, query.Args{"any": query.Join(" OR ", onAnyRoute)}))
 	}
 	return query.Join(" AND ", all)
 }
 
-func (r Request) wantedOn(dialect storage.Dialect, table Table, route routes.Route, span messagelog.Span) query.SQL {
+func (r Request) heldPositions(dialect storage.Dialect, span messagelog.Span) query.SQL {
+	onEach := query.Map(r.Routes, func(route *routes.Route) query.SQL {
+		return query.Bind(`SELECT h.position FROM {waybill_holds} AS h WHERE @route AND @in_span AND @matches`,
+			query.Args{"route": route.Holds(), "in_span": span.Contains("h.position"), "matches": r.holdMatches(dialect)})
+	})
+	return query.Bind(`SELECT position FROM (@on_each) AS held`, query.Args{"on_each": query.Join(" UNION ALL ", onEach)})
+}
+
+func (r Request) wantedOn(dialect storage.Dialect, table Table, route routes.Route) query.SQL {
 	taken := takenBy(dialect, route, table)
-	held := query.Bind(`EXISTS (SELECT 1 FROM {waybill_holds} AS h WHERE @route AND h.position = l.position)`,
+	held := query.Bind(query.Some(`{waybill_holds} AS h WHERE @route AND h.position = l.position`),
 		query.Args{"route": route.Holds()})
 	switch {
 	case table != Log:
@@ -141,11 +153,8 @@ func (r Request) wantedOn(dialect storage.Dialect, table Table, route routes.Rou
 	case r.State == Sent:
 		return query.Bind(`@taken AND l.position <= @cursor AND (l.position > @revised_after OR l.replay IS NOT NULL) AND NOT @held`,
 			query.Args{"taken": taken, "cursor": route.FarthestCursor(), "revised_after": route.RevisedAfter, "held": held})
-	case r.State == "" && r.Error == "":
-		return query.Bind(`@taken OR @held`, query.Args{"taken": taken, "held": held})
 	}
-	return dialect.Among("l.position", query.Bind(`SELECT h.position FROM {waybill_holds} AS h WHERE @route AND @in_span AND @matches`,
-		query.Args{"route": route.Holds(), "in_span": span.Contains("h.position"), "matches": r.holdMatches(dialect)}))
+	return query.Bind(`@taken OR @held`, query.Args{"taken": taken, "held": held})
 }
 
 // holdMatches ignores letter case, unlike a retry or a discard, which must take no more than was asked.

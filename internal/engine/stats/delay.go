@@ -87,9 +87,9 @@ type Copies struct{ Dead, Held int64 }
 func UndeliveredCopies(ctx context.Context, db *storage.DB) (map[int64]Copies, error) {
 	byReplay := map[int64]Copies{}
 	err := db.Query(ctx, query.New(`
-		SELECT l.replay, count(CASE WHEN h.state = 'dead' THEN 1 END), count(CASE WHEN h.state <> 'dead' THEN 1 END)
-		FROM {waybill_holds} AS h JOIN {waybill_log} AS l ON l.position = h.position
-		WHERE NOT h.discarded AND l.replay IS NOT NULL GROUP BY l.replay`),
+		SELECT replay, count(CASE WHEN state = 'dead' THEN 1 END), count(CASE WHEN state <> 'dead' THEN 1 END) FROM (
+			SELECT h.state, (SELECT l.replay FROM {waybill_log} AS l WHERE l.position = h.position) AS replay FROM {waybill_holds} AS h WHERE NOT h.discarded
+		) AS held WHERE replay IS NOT NULL GROUP BY replay`),
 		func(row query.Row) error {
 			var (
 				replay int64

@@ -136,7 +136,7 @@ func readWork(ctx context.Context, db *storage.DB, group watchers.Group) (*work,
 			return err
 		}
 		return tx.Query(ctx, query.Bind(`
-			SELECT r.name, coalesce((SELECT h.due_at @from_holds LIMIT 1), @never), EXISTS (SELECT 1 FROM {waybill_holds} WHERE route = r.name)
+			SELECT r.name, coalesce((SELECT h.due_at @from_holds LIMIT 1), @never), `+query.Some(`{waybill_holds} WHERE route = r.name`)+`
 			FROM {waybill_routes} AS r`,
 			query.Args{"from_holds": holds.FromByDueTime(tx, query.New(`r.name`), query.New(`true`)), "never": int64(never)}), func(row query.Row) error {
 			var (

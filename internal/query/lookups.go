@@ -13,3 +13,11 @@ func Lowest(column, from Text) Text {
 func Highest(column, from Text) Text {
 	return `(SELECT ` + column + ` FROM ` + from + ` ORDER BY ` + column + ` DESC LIMIT 1)`
 }
+
+// Some is EXISTS for a table and a condition that refers to an outer row, but is always a lookup.
+// If PostgreSQL takes that table to be small, it otherwise reads all of it, and may compare each
+// of its rows with each outer row.
+func Some(from Text) Text { return `((SELECT 1 FROM ` + from + ` LIMIT 1) IS NOT NULL)` }
+
+// None is the opposite of [Some].
+func None(from Text) Text { return `((SELECT 1 FROM ` + from + ` LIMIT 1) IS NULL)` }
