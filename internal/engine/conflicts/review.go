@@ -93,9 +93,8 @@ func ReusedIDs(ctx context.Context, db *storage.DB) ([]string, error) {
 	// The scalar subquery makes every planner probe the index on ids, and stop at the first match.
 	repeated, err := query.Collect(ctx, db, query.Bind(`
 		SELECT l.id FROM {waybill_log} AS l
-		WHERE @recent AND l.source = '' AND l.replay IS NULL AND NOT l.erased AND (
-			SELECT 1 FROM {waybill_log} AS o`+db.UsingIndex("waybill_log_by_id")+`
-			WHERE o.id = l.id AND o.position + 0 < l.position AND o.source = '' AND coalesce(o.replay, 0) = 0 LIMIT 1) IS NOT NULL
+		WHERE @recent AND l.source = '' AND l.replay IS NULL AND NOT l.erased AND `+query.Some(`{waybill_log} AS o`+db.UsingIndex("waybill_log_by_id")+`
+			WHERE o.id = l.id AND o.position + 0 < l.position AND o.source = '' AND coalesce(o.replay, 0) = 0`)+`
 		GROUP BY l.id ORDER BY max(l.position) DESC LIMIT @limit`, query.Args{"recent": recent, "limit": reuseCandidates}), text)
 	if err != nil || len(repeated) == 0 {
 		return nil, err

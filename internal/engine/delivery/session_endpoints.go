@@ -214,7 +214,7 @@ func (s *Session) markHeldLanes(ctx context.Context, items []*Item) error {
 	for lanes := range slices.Chunk(slices.Collect(maps.Keys(held)), s.rowsPerWrite()) {
 		err := s.db.Query(ctx, query.Bind(`
 			SELECT given.endpoint, given.message_key, (@first) IS NOT NULL,
-				(SELECT 1 FROM {waybill_holds} AS h WHERE h.route = given.route LIMIT 1) IS NOT NULL
+				`+query.Some(`{waybill_holds} AS h WHERE h.route = given.route`)+`
 			FROM (@lanes) AS given`, query.Args{"first": holds.FirstInLane(s.db), "lanes": holds.EndpointLanes(s.db, lanes)}),
 			func(row query.Row) error {
 				var (

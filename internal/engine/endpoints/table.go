@@ -72,7 +72,7 @@ func OfCustomers(ctx context.Context, db *storage.DB, customers []string) (all [
 
 // WithHolds returns the endpoints that have held messages, removed or not.
 func WithHolds(ctx context.Context, db *storage.DB) ([]*Endpoint, error) {
-	return Select(ctx, db, query.New(`(SELECT 1 FROM {waybill_holds} AS h WHERE h.route = e.queue LIMIT 1) IS NOT NULL`), noLimit)
+	return Select(ctx, db, query.New(query.Some(`{waybill_holds} AS h WHERE h.route = e.queue`)), noLimit)
 }
 
 // Get returns an endpoint that meets a condition and has not been removed.

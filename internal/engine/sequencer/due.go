@@ -85,9 +85,8 @@ func (m *merger) readDue(ctx context.Context, which query.SQL) (due []entry, mor
 func (m *merger) keysWithDue(ctx context.Context, keys []string, until int64) (found []string, err error) {
 	for chunk := range slices.Chunk(keys, m.tx.MaxRows()) {
 		some, err := query.Collect(ctx, m.tx, query.Bind(`
-			SELECT wanted FROM (@keys) AS given WHERE (
-				SELECT s.n FROM {waybill_scheduled} AS s`+m.tx.UsingIndex("waybill_scheduled_by_key")+`
-				WHERE @same_key AND s.deliver_at + 0 <= @until LIMIT 1) IS NOT NULL`,
+			SELECT wanted FROM (@keys) AS given WHERE `+query.Some(`{waybill_scheduled} AS s`+m.tx.UsingIndex("waybill_scheduled_by_key")+`
+				WHERE @same_key AND s.deliver_at + 0 <= @until`),
 			query.Args{
 				"keys":     m.tx.Rows(query.Texts("wanted", chunk, func(key *string) string { return *key })),
 				"same_key": m.tx.SameKey("s.message_key", query.New(`given.wanted`)), "until": until,
