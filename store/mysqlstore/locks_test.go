@@ -99,19 +99,44 @@ func TestPruningAndErasureWaitForNoUncommittedRow(t *testing.T) {
 	must(t, err)
 	must(t, open.Enqueue(ctx, numbered("k", 3, 4)...))
 
-	complete := func(o audit.Operation) {
-		o, err := operations.Plan(ctx, db, o)
-		must(t, err)
-		o, err = operations.Start(ctx, db, o)
-		for err == nil && o.FinishedAt == 0 {
-			o, _, err = operations.Step(ctx, db, o.Number)
-		}
-		must(t, err)
-	}
-	complete(audit.Operation{Kind: audit.Prune})
+	complete(t, db, audit.Operation{Kind: audit.Prune})
 	f.ExpectRows("waybill_receipts", 0)
-	complete(audit.Operation{Kind: audit.Erase, Request: audit.Request{Selection: messagelog.Selection{Key: "k"}}})
+	complete(t, db, audit.Operation{Kind: audit.Erase, Request: audit.Request{Selection: messagelog.Selection{Key: "k"}}})
 	f.ExpectRows("waybill_outbox", 0)
+}
+
+// A checkpoint locks its route and then its holds, so pruning would deadlock with it if it locked either.
+func TestPruningWaitsForNoCheckpoint(t *testing.T) {
+	t.Parallel()
+	f, ctx := setup(t, testenv.MySQL(t)), t.Context()
+	f.Enqueue(numbered("k", 0, 3)...)
+	f.Drain()
+	f.Exec(`INSERT INTO waybill_routes (name, id, source, topics, revision, began_after, revised_after, cursor_position, last_error)
+		VALUES ('main', 1, '', '["*"]', 0, 0, 0, 0, '')`)
+	f.Exec(`UPDATE waybill_routes SET cursor_position = 3`)
+	f.Exec(`INSERT INTO waybill_holds (route, position, size, state, discarded, failures, attempts, delivered_before, error)
+		VALUES ('main', 1, 0, 'retrying', false, 1, 1, 0, ''), ('main', 2, 0, 'discarded', true, 1, 1, 0, '')`)
+	checkpoint := f.Begin()
+	must(t, checkpoint.Exec(ctx, `UPDATE waybill_routes SET step = step + 1 WHERE name = 'main'`))
+	must(t, checkpoint.Exec(ctx, `UPDATE waybill_holds SET failures = 2 WHERE route = 'main' AND position = 1`))
+
+	everything := messagelog.Selection{Until: time.Now().Add(time.Hour)}
+	complete(t, backendOf(f).Shared(), audit.Operation{Kind: audit.Prune, Request: audit.Request{Selection: everything}})
+	f.ExpectRows("waybill_log", 1)
+	f.ExpectRows("waybill_holds", 1)
+}
+
+func complete(t *testing.T, db *storage.DB, o audit.Operation) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Timeout)
+	defer cancel()
+	o, err := operations.Plan(ctx, db, o)
+	must(t, err)
+	o, err = operations.Start(ctx, db, o)
+	for err == nil && o.FinishedAt == 0 {
+		o, _, err = operations.Step(ctx, db, o.Number)
+	}
+	must(t, err)
 }
 
 func TestHandlerThatIgnoresADeadlockCommitsNothing(t *testing.T) {

@@ -178,7 +178,7 @@ func (s *Session) writeHolds(changes []HoldChange) query.SQL {
 		FROM (
 			SELECT c.*, coalesce((SELECT l.erased FROM {waybill_log} AS l WHERE l.position = c.position), false) AS erased FROM (@given) AS c
 		) AS changed`, query.Args{"owner": owner, "now": s.db.Now(), "given": s.db.Rows(columns...)})
-	return s.db.Upsert("waybill_holds", "route, position",
+	return s.db.Upsert("waybill_holds", holds.Key,
 		"route, endpoint, position, message_key, size, state, discarded, due_at, failures, attempts, delivered_before, error, failed_at", rows, query.Bind(`
 		due_at = CASE WHEN {waybill_holds}.discarded AND (excluded.state IN ('retrying', 'dead') OR excluded.due_at < 0) THEN @now ELSE excluded.due_at END,
 		error = CASE WHEN {waybill_holds}.discarded THEN {waybill_holds}.error ELSE excluded.error END,

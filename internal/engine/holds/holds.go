@@ -10,6 +10,9 @@ import (
 	"github.com/waybill/waybill/internal/storage"
 )
 
+// Key is the table's primary key.
+const Key = "route, position"
+
 // State says why a message below a route's cursor is not yet delivered.
 type State string
 

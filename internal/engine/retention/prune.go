@@ -92,11 +92,14 @@ func prune(ctx context.Context, tx *storage.DB, expired *audit.Expired, limit in
 			return 0, err
 		}
 	}
-	return int64(len(positions)), query.ExecAll(ctx, tx,
-		query.Bind(`DELETE FROM {waybill_log} WHERE @chosen`, query.Args{"chosen": tx.OneOf("position", positions)}),
-		query.Bind(`DELETE FROM {waybill_holds} WHERE @of_any_route AND state = 'discarded' AND @in_part
-			AND `+query.None(`{waybill_log} AS l WHERE l.position = {waybill_holds}.position`),
-			query.Args{"of_any_route": holds.OfAnyRoute(tx, "route"), "in_part": part.Contains("position")}))
+	if _, err := tx.Exec(ctx, query.Bind(`DELETE FROM {waybill_log} WHERE @chosen`, query.Args{"chosen": tx.OneOf("position", positions)})); err != nil {
+		return 0, err
+	}
+	// On MySQL a plain DELETE would lock the routes and their other holds, and deadlock with checkpoints.
+	_, err = tx.Delete(ctx, tx, "waybill_holds", holds.Key, query.Bind(`@of_any_route AND l.state = 'discarded' AND @in_part
+		AND `+query.None(`{waybill_log} AS logged WHERE logged.position = l.position`),
+		query.Args{"of_any_route": holds.OfAnyRoute(tx, "l.route"), "in_part": part.Contains("l.position")}))
+	return int64(len(positions)), err
 }
 
 // pruneReceipts deletes one batch of expired receipts. It keeps a receipt whose message is
