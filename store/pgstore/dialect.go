@@ -3,6 +3,7 @@ package pgstore
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/waybill/waybill/internal/query"
@@ -83,8 +84,14 @@ func typeOf(column query.Column) query.Text {
 	}
 }
 
+// OneOf also states the numbers' range. If the column comes second in an index, and the statistics lack the
+// value of the first, PostgreSQL 16 and earlier otherwise read every row with that value.
 func (dialect) OneOf(column query.Text, numbers []int64) query.SQL {
-	return query.Bind(column+` = ANY (@numbers::bigint[])`, query.Args{"numbers": numbers})
+	if len(numbers) == 0 {
+		return query.New(`false`)
+	}
+	return query.Bind(`(`+column+` = ANY (@numbers::bigint[]) AND `+column+` BETWEEN @lowest::bigint AND @highest::bigint)`,
+		query.Args{"numbers": numbers, "lowest": slices.Min(numbers), "highest": slices.Max(numbers)})
 }
 
 func (dialect) OneOfTexts(column query.Text, texts []string) query.SQL {
