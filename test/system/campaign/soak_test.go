@@ -19,7 +19,7 @@ var (
 	messages      = flag.Int("messages", 115_000, "the minimum number of messages in each part of TestSoak")
 	totalFaults   = flag.Int("total-faults", 0, "repeat the parts of TestSoak, with new seeds, until they have had this many faults")
 	totalMessages = flag.Int("total-messages", 0, "repeat the parts of TestSoak, with new seeds, until they have had this many messages")
-	snapshot      = flag.Duration("snapshot", 0, "the minimum time for which the first round of TestSoak keeps a snapshot open")
+	snapshot      = flag.Duration("snapshot", 0, "the minimum time for which TestSoak keeps a snapshot open")
 	atOnce        = flag.Int("at-once", runtime.GOMAXPROCS(0), "how many parts of TestSoak run side by side, besides those that mostly wait")
 	results       = flag.String("results", "../../../bin/soak", "the directory in which TestSoak saves the result of each part")
 )

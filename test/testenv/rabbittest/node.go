@@ -64,17 +64,32 @@ type Node struct {
 	env         []string
 	process     *testenv.Process
 	shell       io.Writer
+	onRemoval   func(func())
 }
 
-func newNode(tb testing.TB) *Node {
+// Start starts a node that is removed when the test ends.
+func Start(tb testing.TB) *Node {
 	tb.Helper()
-	n := &Node{script: testenv.Program(tb, "rabbitmq-server"), Addr: testenv.FreeAddr(tb), TLSAddr: testenv.FreeAddr(tb)}
+	return newNode(tb, tb.Cleanup)
+}
+
+// removedWithNode postpones a test's clean-ups until its node is removed.
+type removedWithNode struct {
+	testing.TB
+	node *Node
+}
+
+func (r removedWithNode) Cleanup(cleanup func()) { r.node.onRemoval(cleanup) }
+
+func newNode(tb testing.TB, onRemoval func(func())) *Node {
+	tb.Helper()
+	n := &Node{script: testenv.Program(tb, "rabbitmq-server"), Addr: testenv.FreeAddr(tb), TLSAddr: testenv.FreeAddr(tb), onRemoval: onRemoval}
 	if _, err := os.Stat(debianScript); err == nil && n.script == "/usr/sbin/rabbitmq-server" {
 		n.script = debianScript
 	}
 	dir, err := os.MkdirTemp("", "waybill-test-") //nolint:usetesting // It outlives the test.
 	storetest.Must(tb, err)
-	untilMainEnds{tb}.Cleanup(func() { _ = os.RemoveAll(dir) })
+	onRemoval(func() { _ = os.RemoveAll(dir) })
 	n.dir, n.Certificates = dir, brokertest.NewCertificates(tb, dir)
 	write := func(name, content string) string {
 		path := filepath.Join(dir, name)
@@ -99,7 +114,7 @@ func newNode(tb testing.TB) *Node {
 		// The script then becomes the server, with an Erlang shell on standard input.
 		"RABBITMQ_ALLOW_INPUT=1",
 	}
-	testenv.Start(untilMainEnds{tb}, n.command(testenv.Program(tb, "epmd")))
+	testenv.Start(removedWithNode{tb, n}, n.command(testenv.Program(tb, "epmd")))
 	testenv.Eventually(tb, "the port mapper listens", func() bool {
 		conn, err := net.Dial("tcp", mapperAddr)
 		return err == nil && conn.Close() == nil
@@ -126,7 +141,7 @@ func (n *Node) Restart(tb testing.TB) {
 	cmd := n.command(n.script)
 	shell, err := cmd.StdinPipe()
 	storetest.Must(tb, err)
-	n.process, n.shell = testenv.Start(untilMainEnds{tb}, cmd), shell
+	n.process, n.shell = testenv.Start(removedWithNode{tb, n}, cmd), shell
 	process := n.process
 	tb.Cleanup(func() {
 		if log := process.Stdout(); tb.Failed() {

@@ -21,11 +21,6 @@ var shared struct {
 	cleanups []func()
 }
 
-// untilMainEnds postpones a test's clean-ups until [Stop].
-type untilMainEnds struct{ testing.TB }
-
-func (untilMainEnds) Cleanup(cleanup func()) { shared.cleanups = append(shared.cleanups, cleanup) }
-
 // Stop ends the shared node, if it was started.
 func Stop() {
 	for _, cleanup := range slices.Backward(shared.cleanups) {
@@ -38,7 +33,9 @@ func Stop() {
 func Shared(tb testing.TB) *Node {
 	tb.Helper()
 	testenv.Program(tb, "rabbitmq-server")
-	shared.once.Do(func() { shared.node = newNode(tb) })
+	shared.once.Do(func() {
+		shared.node = newNode(tb, func(cleanup func()) { shared.cleanups = append(shared.cleanups, cleanup) })
+	})
 	if shared.node == nil {
 		tb.Fatal("RabbitMQ did not start; the first test says why")
 	}

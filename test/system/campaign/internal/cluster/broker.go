@@ -65,10 +65,8 @@ func startRedis(t *testing.T, dir string, diskFills bool) *broker {
 	return &broker{urls: []string{server.URL()}, kill: server.Crash, start: server.Restart, purge: purge}
 }
 
-// startRabbitMQ uses the package's shared RabbitMQ node, so two such campaigns cannot run at once.
 func startRabbitMQ(t *testing.T) *broker {
-	t.Cleanup(rabbittest.Stop)
-	node := rabbittest.Shared(t)
+	node := rabbittest.Start(t)
 	recommended := amqp.Table{"x-queue-type": "quorum", "x-single-active-consumer": true}
 	_, err := rabbittest.Channel(t, node.URL()).QueueDeclare(service.Stream, true, false, false, false, recommended)
 	storetest.Must(t, err)

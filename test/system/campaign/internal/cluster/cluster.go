@@ -73,10 +73,10 @@ func Run(t *testing.T, plan Plan) *Outcome {
 		c.finishMigration()
 	}
 	if c.prunes() {
-		c.shop.retain("messages", keepMessages)
-		c.inbox.retain("messages", keepMessages)
+		c.shop.retain("messages", c.stretch(keepMessages))
+		c.inbox.retain("messages", c.stretch(keepMessages))
 	}
-	c.shop.retain("receipts", keepReceipts)
+	c.shop.retain("receipts", c.stretch(keepReceipts))
 	releaseSnapshots := c.holdSnapshots()
 	c.operator = &operator{cluster: c, Admin: admin.New(c.shop)}
 	c.startNodes()
@@ -170,7 +170,9 @@ func (c *cluster) readJournal() {
 // await waits until check returns nil. If no message moves for the timeout, it records a stall and
 // returns false instead of failing the test, so that the checkers can report the damage.
 func (c *cluster) await(timeout time.Duration, check func(context.Context) error) bool {
-	for seen, since := c.progress.deliveries, time.Now(); ; time.Sleep(100 * time.Millisecond) {
+	// The checks are costly, so a long wait makes them less often.
+	began := time.Now()
+	for seen, since := c.progress.deliveries, began; ; time.Sleep(max(100*time.Millisecond, time.Since(began)/40)) {
 		ctx, cancel := context.WithTimeout(c.t.Context(), testenv.Timeout)
 		err := check(ctx)
 		cancel()

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"math/rand/v2"
 	"slices"
@@ -10,8 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill/waybill/internal/backoff"
 	"github.com/waybill/waybill/internal/engine/lease"
 	"github.com/waybill/waybill/test/system/campaign/internal/history"
+	"github.com/waybill/waybill/test/system/campaign/internal/service"
 	"github.com/waybill/waybill/test/testenv"
 )
 
@@ -64,6 +67,7 @@ func (c *cluster) injectFaults() {
 	operating.Go(func() { c.customers.work(ctx) })
 	operating.Go(func() { c.sampleSizes(ctx) })
 	operating.Go(func() { c.watchSpool(ctx) })
+	operating.Go(func() { c.limitBulk(ctx) })
 
 	var injecting errgroup.Group
 	injecting.SetLimit(faultsAtOnce)
@@ -88,6 +92,22 @@ func (c *cluster) injectFaults() {
 		injecting.Go(func() error { c.inject(f); return nil })
 	}
 	c.awaitCommits(c.Messages)
+}
+
+// limitBulk ends the bulk entries once there are enough. Faults with a slow recovery would otherwise
+// multiply the campaign's size.
+func (c *cluster) limitBulk(ctx context.Context) {
+	for backoff.Sleep(ctx, 4*c.pace()) {
+		var written int
+		// The database may be down.
+		_ = c.shop.SQL.QueryRowContext(ctx, fmt.Sprint(`SELECT sum(seq) FROM accounts WHERE id >= `, history.FirstBulkAccount)).Scan(&written)
+		if written >= c.Messages {
+			if err := service.StopBulk.Create(c.Dir); err != nil {
+				c.t.Error(err)
+			}
+			return
+		}
+	}
 }
 
 // awaitCommits waits until the given number of messages have committed, and some have rolled back.

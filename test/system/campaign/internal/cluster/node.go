@@ -42,8 +42,8 @@ func (c *cluster) specs() []service.Spec {
 	}
 	// The extra 50% makes up for rollbacks and outages.
 	rate := 1.5 * float64(c.Messages) / (float64(c.Faults) * c.pace().Seconds()) / 3
-	// A higher rate puts more accounts in each transaction, since a busy machine cannot make them more frequent.
-	bulk := int(rate / 25)
+	// More messages put more accounts in each transaction, since a busy machine cannot make them more frequent.
+	bulk := c.Messages / c.Faults / 25
 	return []service.Spec{
 		{Name: "relay-1", Routes: all, Rate: rate, Bulk: bulk},
 		{Name: "relay-2", Routes: all[:2]},

@@ -34,7 +34,7 @@ func (o *operator) work(ctx context.Context) {
 		defer cancel()
 		_ = task(ctx)
 	}
-	for backoff.Sleep(ctx, time.Second) {
+	for backoff.Sleep(ctx, o.stretch(time.Second)) {
 		if !o.isMigrated() {
 			continue
 		}

@@ -84,6 +84,13 @@ func (p Plan) pace() time.Duration {
 	return max(pace, lasting/time.Duration(max(p.Faults, 1)))
 }
 
+// stretch lengthens a period in step with Lasting. Otherwise a long campaign would repeat the periodic work
+// thousands of times, and under an old snapshot each time costs more than the last.
+func (p Plan) stretch(period time.Duration) time.Duration {
+	const usualLength = 2 * time.Minute
+	return period * max(1, p.Lasting/usualLength)
+}
+
 // prunes reports whether messages expire during the faults. A lost message can be repaired only
 // while it is in the log.
 func (p Plan) prunes() bool { return p.Scenario != BrokerLoss && !p.Defect.NeverPrunes }

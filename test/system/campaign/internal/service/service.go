@@ -61,6 +61,7 @@ type FlagFile string
 // The flag files.
 const (
 	StopWriting FlagFile = "stop-writing"
+	StopBulk    FlagFile = "stop-bulk"
 	FixNotices  FlagFile = "fix-notices"
 	FixHandler  FlagFile = "fix-handler"
 )

@@ -105,8 +105,10 @@ func (p *process) writeOne(ctx context.Context, random *rand.Rand, each int) {
 	if random.IntN(4) == 0 {
 		accounts[0] %= BusyAccounts
 	}
-	for range p.Bulk {
-		accounts = append(accounts, history.FirstBulkAccount+random.IntN(history.AllAccounts-history.FirstBulkAccount))
+	if !StopBulk.Exists(p.Dir) {
+		for range p.Bulk {
+			accounts = append(accounts, history.FirstBulkAccount+random.IntN(history.AllAccounts-history.FirstBulkAccount))
+		}
 	}
 	rollBack, commitLate := random.IntN(10) == 0, random.IntN(20) == 0
 

@@ -13,14 +13,14 @@ import (
 	"github.com/waybill/waybill/test/system/campaign/internal/cluster"
 )
 
-// Soak is a number of rounds. A round has one part for each combination.
+// Soak is a number of rounds. A round has one part for each combination, but only the first has the slow ones.
 type Soak struct {
 	Seed uint64
 	// Faults and Messages are the size of each part.
 	Faults, Messages int
 	// TotalFaults and TotalMessages say when to stop. If both are zero, there is one round.
 	TotalFaults, TotalMessages int
-	// Snapshot is the least time for which the first round's old snapshots stay open.
+	// Snapshot is the least time for which the old snapshots stay open.
 	Snapshot time.Duration
 	// AtOnce is how many parts run side by side, besides the slow ones.
 	AtOnce  int
@@ -119,14 +119,18 @@ func (t *Totals) add(result *Result, resumed bool, file string) {
 
 func (s Soak) round(number int) (parts []Part) {
 	for _, plan := range combinations() {
-		name := plan.Name()
-		if number > 1 {
-			name = fmt.Sprintf("%s.%d", name, number)
-		}
-		plan.Seed, plan.Faults, plan.Messages = SeedOf(s.Seed, name), s.Faults, s.Messages
-		if plan.Scenario == cluster.OldSnapshot && number == 1 {
+		plan.Faults, plan.Messages = s.Faults, s.Messages
+		if plan.Scenario == cluster.OldSnapshot {
 			plan.Lasting = s.Snapshot
 		}
+		name := plan.Name()
+		if number > 1 {
+			if plan.IsSlow() {
+				continue
+			}
+			name = fmt.Sprintf("%s.%d", name, number)
+		}
+		plan.Seed = SeedOf(s.Seed, name)
 		parts = append(parts, Part{name, plan})
 	}
 	return parts
