@@ -25,6 +25,23 @@ func TestDoctorQuotesTheErrorOfAFailingSequencer(t *testing.T) {
 	})
 }
 
+func TestDoctorQuotesTheErrorOfARouteThatCannotSaveItsProgress(t *testing.T) {
+	t.Parallel()
+	db := storetest.SQLite(t)
+	sink, msgs := relaytest.NewRecorder(t, nil), relaytest.Series("k", 2)
+	relaytest.StartRoute(t, db, sink)
+	db.Commit(msgs[0])
+	relaytest.AwaitDrained(t, db, "main")
+	db.Exec(`CREATE TRIGGER refuse BEFORE UPDATE OF cursor_position ON waybill_routes BEGIN SELECT raise(ABORT, 'refused'); END`)
+	db.Commit(msgs[1])
+	if found := awaitFinding(t, db, "job-failing", "refused", ""); found.Route != "main" {
+		t.Errorf("found %+v", found)
+	}
+	db.Exec(`DROP TRIGGER refuse`)
+	awaitNoFinding(t, db, "job-failing")
+	sink.AwaitOnceInOrder(msgs...)
+}
+
 func TestDoctorQuotesTheErrorsOfPruningAndBulkOperations(t *testing.T) {
 	t.Parallel()
 	for cause, damage := range map[string]string{

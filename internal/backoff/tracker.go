@@ -32,5 +32,8 @@ func (t *Tracker) Record(logger *slog.Logger, task string, err error) {
 	}
 }
 
+// Failing reports whether the last try failed.
+func (t *Tracker) Failing() bool { return t.failures > 0 }
+
 // Delay returns how long to wait before the next try.
 func (t *Tracker) Delay() time.Duration { return Background.After(t.failures) }

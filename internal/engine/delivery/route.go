@@ -105,7 +105,7 @@ func (r *Route) work(ctx context.Context, routeLease *lease.Lease, partition int
 		}
 	}
 	w := newWorker(r, session, stored, partition, defaultLimits)
-	w.handover.requested = routeLease.HandingOver
+	w.handover.requested, w.storeFailure = routeLease.HandingOver, routeLease.Report
 	defer tenant.carryOver(routes.Job(r.Name, partition), &w.throttle)()
 	defer w.reportStorageHealth(nil)
 	return w.run(session.PinToServer(ctx), routeLease.Stopping, func() bool { return routeLease.Valid() && !tenant.isDraining() })

@@ -145,8 +145,13 @@ func (w *worker) startTask(ctx context.Context, now time.Time) {
 		return
 	}
 	w.runningTask = task
+	// One failure is usually a lost connection, and the next task should not wait for its report.
+	failedBefore := w.failures.Failing()
 	go func() {
 		task.err = task.run(ctx, w.store)
+		if w.storeFailure != nil && (task.err == nil || failedBefore) {
+			w.storeFailure(ctx, task.err)
+		}
 		w.taskDone <- task
 	}()
 }

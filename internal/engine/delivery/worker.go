@@ -55,7 +55,9 @@ type worker struct {
 	runningTask *storageTask
 	// unconfirmed is a checkpoint whose save returned an error. It may or may not have
 	// committed, and must be repeated before any other database work.
-	unconfirmed                              *Checkpoint
+	unconfirmed *Checkpoint
+	// storeFailure saves a task's error where the doctor finds it, or clears that. It may be nil.
+	storeFailure                             func(context.Context, error)
 	failures                                 backoff.Tracker
 	wantRead, wantResume, wantWithdrawnCheck bool
 	wantVerify, wantLookAhead                bool
