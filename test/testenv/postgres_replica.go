@@ -58,6 +58,9 @@ func (r *PostgresReplica) FallBehind(tb testing.TB) {
 func (r *PostgresReplica) Promote(tb testing.TB) *PostgresServer {
 	tb.Helper()
 	r.stream.Refuse()
-	must(tb, execute(r.server.URL(), `SELECT pg_promote()`))
+	// The statement is cancelled if the rest of the recovery conflicts with its snapshot.
+	Eventually(tb, "the replica is promoted", func() bool {
+		return execute(r.server.URL(), `SELECT pg_promote() WHERE pg_is_in_recovery()`) == nil
+	})
 	return r.server
 }

@@ -15,12 +15,12 @@ import (
 
 var (
 	soaking       = flag.Bool("soak", false, "run TestSoak")
-	faults        = flag.Int("faults", 115, "the number of faults in each part of TestSoak")
-	messages      = flag.Int("messages", 115_000, "the minimum number of messages in each part of TestSoak")
+	faults        = flag.Int("faults", 115, "the number of faults in each part of TestSoak's first round")
+	messages      = flag.Int("messages", 115_000, "the minimum number of messages in each part of TestSoak's first round")
 	totalFaults   = flag.Int("total-faults", 0, "repeat the parts of TestSoak, with new seeds, until they have had this many faults")
 	totalMessages = flag.Int("total-messages", 0, "repeat the parts of TestSoak, with new seeds, until they have had this many messages")
 	snapshot      = flag.Duration("snapshot", 0, "the minimum time for which TestSoak keeps a snapshot open")
-	atOnce        = flag.Int("at-once", runtime.GOMAXPROCS(0), "how many parts of TestSoak run side by side, besides those that mostly wait")
+	atOnce        = flag.Int("at-once", runtime.GOMAXPROCS(0), "how many parts of TestSoak run side by side, besides the old snapshots")
 	results       = flag.String("results", "../../../bin/soak", "the directory in which TestSoak saves the result of each part")
 )
 

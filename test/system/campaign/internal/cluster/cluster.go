@@ -83,6 +83,7 @@ func Run(t *testing.T, plan Plan) *Outcome {
 	c.startCustomers()
 
 	c.injectFaults()
+	c.rebuildCorruptTables()
 	c.drain()
 	c.exerciseIsolationAndReplay()
 	if c.LoseData {

@@ -52,6 +52,24 @@ func fillDatabaseDisk(d *database, duration time.Duration) {
 	})
 }
 
+// rebuildCorruptTables follows the manual's advice after a full disk, which can leave an index of
+// MariaDB's with an entry too many.
+func (c *cluster) rebuildCorruptTables() {
+	if c.Scenario != FullDisks || c.shop.mysql == nil {
+		return
+	}
+	for _, d := range c.databases() {
+		for _, table := range d.tables() {
+			var verdict string
+			mustRetry(c.t, func(ctx context.Context) (err error) { verdict, err = d.checkTable(ctx, table); return err })
+			if verdict != "OK" {
+				c.TablesRebuilt++
+				d.exec(`OPTIMIZE TABLE ` + table)
+			}
+		}
+	}
+}
+
 // fillBrokerDisk ends with a restart, since Redis exits and NATS stops storing.
 func fillBrokerDisk(b *broker, duration time.Duration) {
 	b.disk.Fill()

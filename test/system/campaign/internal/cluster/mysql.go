@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"strings"
 	"sync"
 
@@ -49,4 +50,29 @@ func (d *database) setUpMySQL(server *testenv.MySQLServer, serverLock *sync.Mute
 		`GRANT SELECT, UPDATE ON accounts TO writer`, `GRANT INSERT ON entries TO writer`, `GRANT INSERT ON facts TO writer`,
 		`GRANT INSERT ON customer_actions TO writer`, `GRANT INSERT ON waybill_outbox TO writer`, `GRANT SELECT ON waybill_migrations TO writer`,
 		`GRANT SELECT, INSERT, UPDATE, DELETE ON `+d.name+`.* TO relay`)
+}
+
+// tables lists the tables of a MySQL database.
+func (d *database) tables() []string {
+	var list string
+	mustRetry(d.t, func(ctx context.Context) error {
+		return d.SQL.QueryRowContext(ctx, `SELECT group_concat(table_name) FROM information_schema.tables WHERE table_schema = database()`).Scan(&list)
+	})
+	return strings.Split(list, ",")
+}
+
+// checkTable returns the last message of CHECK TABLE, which is its verdict.
+func (d *database) checkTable(ctx context.Context, table string) (verdict string, err error) {
+	rows, err := d.SQL.QueryContext(ctx, `CHECK TABLE `+table)
+	if err != nil {
+		return "", err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var unused string
+		if err := rows.Scan(&unused, &unused, &unused, &verdict); err != nil {
+			return "", err
+		}
+	}
+	return verdict, rows.Err()
 }

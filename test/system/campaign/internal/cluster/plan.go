@@ -70,25 +70,22 @@ func (p Plan) Name() string {
 	return p.Database + "-" + string(p.Scenario) + "-" + p.Broker
 }
 
-// IsSlow reports whether the plan leaves long pauses between its faults.
-func (p Plan) IsSlow() bool { return p.pace() > faultEvery }
-
 // pace is the least time between two faults.
 func (p Plan) pace() time.Duration {
 	pace, lasting := faultEvery, p.Lasting
 	if p.Scenario == Retention {
 		// Nothing is pruned behind a route that is stalled, so the routes need time to catch up. The run
 		// must also be much longer than the retention periods.
-		pace, lasting = 10*faultEvery, max(lasting, 3*keepReceipts)
+		pace, lasting = 10*faultEvery, max(lasting, 3*p.stretch(keepReceipts))
 	}
 	return max(pace, lasting/time.Duration(max(p.Faults, 1)))
 }
 
-// stretch lengthens a period in step with Lasting. Otherwise a long campaign would repeat the periodic work
-// thousands of times, and under an old snapshot each time costs more than the last.
+// stretch lengthens the period of some recurring work in a long campaign. The work grows with the backlog and
+// with the age of a snapshot, and would otherwise take most of the machine's time.
 func (p Plan) stretch(period time.Duration) time.Duration {
-	const usualLength = 2 * time.Minute
-	return period * max(1, p.Lasting/usualLength)
+	const faultsPerStep, mostSteps, lastingPerStep = 25, 4, 2 * time.Minute
+	return period * max(1, time.Duration(min(p.Faults/faultsPerStep, mostSteps)), p.Lasting/lastingPerStep)
 }
 
 // prunes reports whether messages expire during the faults. A lost message can be repaired only

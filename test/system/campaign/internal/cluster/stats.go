@@ -27,8 +27,8 @@ type Stats struct {
 	Callbacks, LargestSpool int
 	// SentByRelease counts the acknowledgements that processes of the released version got.
 	SentByRelease int
-	// DiskErrors counts the logged errors that name a full disk.
-	DiskErrors int
+	// DiskErrors counts the logged errors that name a full disk, and TablesRebuilt the tables that one corrupted.
+	DiskErrors, TablesRebuilt int
 	// PeakBytes is the largest size of one database's pruned tables and their indexes, if that was measured.
 	PeakBytes      int64
 	OldestSnapshot time.Duration
@@ -120,6 +120,7 @@ func (st *Stats) Add(other Stats) {
 	st.Callbacks += other.Callbacks
 	st.SentByRelease += other.SentByRelease
 	st.DiskErrors += other.DiskErrors
+	st.TablesRebuilt += other.TablesRebuilt
 	st.Resent += other.Resent
 	st.Deduplicated += other.Deduplicated
 	st.Replayed += other.Replayed
@@ -163,7 +164,7 @@ func (st *Stats) reportScenarios() (report string) {
 		report += fmt.Sprintf("\nupgrade   %d messages sent by the released version", st.SentByRelease)
 	}
 	if st.DiskErrors > 0 {
-		report += fmt.Sprintf("\ndisks     %d logged errors named a full disk", st.DiskErrors)
+		report += fmt.Sprintf("\ndisks     %d logged errors named a full disk, %d corrupt tables rebuilt", st.DiskErrors, st.TablesRebuilt)
 	}
 	if st.PeakBytes > 0 {
 		report += fmt.Sprintf("\nsizes     up to %.1f MiB of pruned tables and their indexes", float64(st.PeakBytes)/(1<<20))

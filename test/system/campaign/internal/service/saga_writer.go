@@ -26,7 +26,7 @@ const (
 )
 
 const (
-	sagaEvery  = 300 * time.Millisecond
+	sagaEvery  = time.Second
 	timerDelay = 1500 * time.Millisecond
 )
 

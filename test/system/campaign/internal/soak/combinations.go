@@ -37,6 +37,16 @@ func combinations() (plans []cluster.Plan) {
 	return plans
 }
 
+// isRepeated leaves out the combinations that take several times as long for each fault or message.
+func isRepeated(plan cluster.Plan) bool {
+	switch plan.Scenario {
+	case cluster.Retention, cluster.FullDisks, cluster.OldSnapshot:
+		return false
+	default:
+		return plan.Broker != "http" && plan.Broker != "rabbitmq"
+	}
+}
+
 func planOf(database, broker string, scenario cluster.Scenario) cluster.Plan {
 	// Over HTTP there is no broker that could lose data.
 	plan := cluster.Plan{Database: database, Broker: broker, Scenario: scenario, LoseData: broker != "http"}

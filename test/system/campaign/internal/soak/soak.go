@@ -13,16 +13,23 @@ import (
 	"github.com/waybill/waybill/test/system/campaign/internal/cluster"
 )
 
-// Soak is a number of rounds. A round has one part for each combination, but only the first has the slow ones.
+const (
+	// httpCost is about how many messages a broker takes in the time of one HTTP request.
+	httpCost = 10
+	// laterSize multiplies the parts after the first round, so that less of their time goes to starting and ending.
+	laterSize = 2
+)
+
+// Soak is a number of rounds. The first has a part for each combination, and the others for those that are repeated.
 type Soak struct {
 	Seed uint64
-	// Faults and Messages are the size of each part.
+	// Faults and Messages are the size of each part of the first round.
 	Faults, Messages int
 	// TotalFaults and TotalMessages say when to stop. If both are zero, there is one round.
 	TotalFaults, TotalMessages int
 	// Snapshot is the least time for which the old snapshots stay open.
 	Snapshot time.Duration
-	// AtOnce is how many parts run side by side, besides the slow ones.
+	// AtOnce is how many parts run side by side, besides the old snapshots.
 	AtOnce  int
 	Results Results
 }
@@ -45,9 +52,9 @@ type Totals struct {
 // Run calls run for each part that has no saved result, from several goroutines. That function returns nil
 // if it left the part out. No round begins after a failure, or after a round in which every part was left out.
 func (s Soak) Run(run func(Part) *Result) (totals Totals, err error) {
-	for round := 1; !s.reached(&totals, 0); round++ {
+	for round := 1; !s.reached(totals.FaultCount(), totals.CommittedEntries); round++ {
 		passedBefore := totals.Passed
-		if err := s.runRound(s.round(round), run, &totals); err != nil {
+		if err := s.runRound(s.needed(s.round(round), &totals), run, &totals); err != nil {
 			return totals, err
 		}
 		if !s.hasTotals() || totals.Failed != nil || totals.Passed == passedBefore {
@@ -57,19 +64,16 @@ func (s Soak) Run(run func(Part) *Result) (totals Totals, err error) {
 	return totals, nil
 }
 
-// runRound starts the slow parts first. They mostly wait, so they do not count towards AtOnce.
+// runRound starts the lasting parts first. They mostly wait, so they do not count towards AtOnce.
 func (s Soak) runRound(parts []Part, run func(Part) *Result, totals *Totals) error {
 	var (
-		slow, others errgroup.Group
-		mu           sync.Mutex
+		lasting, others errgroup.Group
+		mu              sync.Mutex
 	)
 	others.SetLimit(max(s.AtOnce, 1))
-	// The totals before the round decide, so that a resumed soak has the same parts.
-	before := Totals{}
-	before.Add(totals.Stats)
-	for _, group := range []*errgroup.Group{&slow, &others} {
-		for i, part := range parts {
-			if s.reached(&before, i) || part.Plan.IsSlow() != (group == &slow) {
+	for _, group := range []*errgroup.Group{&lasting, &others} {
+		for _, part := range parts {
+			if (part.Plan.Lasting > 0) != (group == &lasting) {
 				continue
 			}
 			group.Go(func() error {
@@ -81,14 +85,26 @@ func (s Soak) runRound(parts []Part, run func(Part) *Result, totals *Totals) err
 			})
 		}
 	}
-	return errors.Join(others.Wait(), slow.Wait())
+	return errors.Join(others.Wait(), lasting.Wait())
 }
 
 func (s Soak) hasTotals() bool { return s.TotalFaults+s.TotalMessages > 0 }
 
-// reached reports whether the totals will have been reached after some more parts.
-func (s Soak) reached(totals *Totals, more int) bool {
-	return s.hasTotals() && totals.FaultCount()+more*s.Faults >= s.TotalFaults && totals.CommittedEntries+more*s.Messages >= s.TotalMessages
+func (s Soak) reached(faults, messages int) bool {
+	return s.hasTotals() && faults >= s.TotalFaults && messages >= s.TotalMessages
+}
+
+// needed returns as many of a round's parts as the totals need. It goes by their plans, so that a
+// resumed soak has the same parts.
+func (s Soak) needed(parts []Part, before *Totals) []Part {
+	faults, messages := before.FaultCount(), before.CommittedEntries
+	for i, part := range parts {
+		if s.reached(faults, messages) {
+			return parts[:i]
+		}
+		faults, messages = faults+part.Plan.Faults, messages+part.Plan.Messages
+	}
+	return parts
 }
 
 // runPart saves a failure too, or running the soak again would hide it.
@@ -119,18 +135,20 @@ func (t *Totals) add(result *Result, resumed bool, file string) {
 
 func (s Soak) round(number int) (parts []Part) {
 	for _, plan := range combinations() {
-		plan.Faults, plan.Messages = s.Faults, s.Messages
+		name, size := plan.Name(), 1
+		if number > 1 {
+			if !isRepeated(plan) {
+				continue
+			}
+			name, size = fmt.Sprintf("%s.%d", name, number), laterSize
+		}
+		plan.Seed, plan.Faults, plan.Messages = SeedOf(s.Seed, name), size*s.Faults, size*s.Messages
+		if plan.Broker == "http" {
+			plan.Messages = max(plan.Messages/httpCost, 1)
+		}
 		if plan.Scenario == cluster.OldSnapshot {
 			plan.Lasting = s.Snapshot
 		}
-		name := plan.Name()
-		if number > 1 {
-			if plan.IsSlow() {
-				continue
-			}
-			name = fmt.Sprintf("%s.%d", name, number)
-		}
-		plan.Seed = SeedOf(s.Seed, name)
 		parts = append(parts, Part{name, plan})
 	}
 	return parts

@@ -42,12 +42,13 @@ func TestASoakRunsUntilBothTotalsAndResumes(t *testing.T) {
 	for _, part := range ran {
 		seeds[part.Plan.Seed] = true
 	}
-	if len(ran) != 40 || len(seeds) != 40 || totals.FaultCount() != 400 {
+	// The first round has 32 parts, and the second has parts of twice the size.
+	if len(ran) != 36 || len(seeds) != 36 || totals.FaultCount() != 400 {
 		t.Fatalf("%d parts with %d seeds had %d faults", len(ran), len(seeds), totals.FaultCount())
 	}
 
-	s.TotalMessages = 4250
-	if totals, ran = runCounting(t, s, pass); len(ran) != 3 || totals.Resumed != 40 || totals.CommittedEntries != 4300 {
+	s.TotalMessages = totals.CommittedEntries + 450
+	if totals, ran = runCounting(t, s, pass); len(ran) != 3 || totals.Resumed != 36 || totals.CommittedEntries != s.TotalMessages+150 {
 		t.Errorf("the second run had %d new parts, and the totals %+v", len(ran), totals)
 	}
 	s.Seed++
