@@ -11,11 +11,13 @@ import (
 )
 
 func (c *cluster) startMySQL(disk *testenv.Disk) *testenv.MySQLServer {
+	// The promises assume it. With the tests' usual setting and its log in /dev/shm, MariaDB commits without waiting for the log.
+	const durable = "--innodb-flush-log-at-trx-commit=1"
 	if disk != nil {
 		// One shared file would grow too seldom to notice a full disk.
-		return disk.StartMySQL(c.t, "--innodb-file-per-table=1")
+		return disk.StartMySQL(c.t, durable, "--innodb-file-per-table=1")
 	}
-	return testenv.StartMySQL(c.t)
+	return testenv.StartMySQL(c.t, durable)
 }
 
 func (d *database) setUpMySQL(server *testenv.MySQLServer, serverLock *sync.Mutex) {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill/waybill/test/system/campaign/internal/cluster"
+	"github.com/waybill/waybill/test/system/campaign/internal/service"
 )
 
 const (
@@ -141,6 +142,8 @@ func (s Soak) round(number int) (parts []Part) {
 				continue
 			}
 			name, size = fmt.Sprintf("%s.%d", name, number), laterSize
+			// They take about as much time as everything else together.
+			plan.Workflows, plan.WithEndpoints = service.NoWorkflows, false
 		}
 		plan.Seed, plan.Faults, plan.Messages = SeedOf(s.Seed, name), size*s.Faults, size*s.Messages
 		if plan.Broker == "http" {
