@@ -11,13 +11,13 @@ import (
 )
 
 func (c *cluster) startMySQL(disk *testenv.Disk) *testenv.MySQLServer {
-	// The promises assume it. With the tests' usual setting and its log in /dev/shm, MariaDB commits without waiting for the log.
-	const durable = "--innodb-flush-log-at-trx-commit=1"
+	// These restore the server's defaults. On a tmpfs, a kill can otherwise lose a commit or tear a page.
+	options := []string{"--innodb-flush-log-at-trx-commit=1", "--innodb-doublewrite=1"}
 	if disk != nil {
 		// One shared file would grow too seldom to notice a full disk.
-		return disk.StartMySQL(c.t, durable, "--innodb-file-per-table=1")
+		return disk.StartMySQL(c.t, append(options, "--innodb-file-per-table=1")...)
 	}
-	return testenv.StartMySQL(c.t, durable)
+	return testenv.StartMySQL(c.t, options...)
 }
 
 func (d *database) setUpMySQL(server *testenv.MySQLServer, serverLock *sync.Mutex) {

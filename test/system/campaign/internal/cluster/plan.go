@@ -85,7 +85,8 @@ func (p Plan) pace() time.Duration {
 // with the age of a snapshot, and would otherwise take most of the machine's time.
 func (p Plan) stretch(period time.Duration) time.Duration {
 	const faultsPerStep, mostSteps, lastingPerStep = 25, 4, 2 * time.Minute
-	return period * max(1, time.Duration(min(p.Faults/faultsPerStep, mostSteps)), p.Lasting/lastingPerStep)
+	steps := max(1, min(p.Faults/faultsPerStep, mostSteps), int(p.Lasting/lastingPerStep))
+	return period * time.Duration(steps)
 }
 
 // prunes reports whether messages expire during the faults. A lost message can be repaired only

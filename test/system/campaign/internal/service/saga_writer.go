@@ -25,8 +25,17 @@ const (
 	ManyWorkflows
 )
 
+// pause lengthens the pause between sagas or webhooks in a long campaign, where they would otherwise
+// build up a backlog that outweighs the entries.
+func (w Workload) pause(usual time.Duration) time.Duration {
+	if w == ManyWorkflows {
+		return 4 * usual
+	}
+	return usual
+}
+
 const (
-	sagaEvery  = time.Second
+	sagaEvery  = 300 * time.Millisecond
 	timerDelay = 1500 * time.Millisecond
 )
 
@@ -45,7 +54,7 @@ func (p *process) writeSagasAndTimers(ctx context.Context) {
 			return errors.Join(flow.Start(ctx, tx, key, saga{}), flow.Start(ctx, tx, key, saga{}))
 		})
 		p.writeTimer(ctx, newSubject(timerPlans[n%len(timerPlans)]))
-		if ctx.Err() != nil || !StopWriting.Exists(p.Dir) && !backoff.Sleep(ctx, sagaEvery) {
+		if ctx.Err() != nil || !StopWriting.Exists(p.Dir) && !backoff.Sleep(ctx, p.Workflows.pause(sagaEvery)) {
 			return
 		}
 	}

@@ -38,11 +38,7 @@ func (p *process) declareWebhooks(to declarer) {
 
 func (p *process) writeWebhooks(ctx context.Context) {
 	random := rand.New(rand.NewPCG(p.Seed, sessions))
-	pause := webhookEvery
-	if p.Workflows == ManyWorkflows {
-		pause *= 4 // A longer campaign has more endpoints for each message.
-	}
-	for !StopWriting.Exists(p.Dir) && backoff.Sleep(ctx, pause) {
+	for !StopWriting.Exists(p.Dir) && backoff.Sleep(ctx, p.Workflows.pause(webhookEvery)) {
 		webhook := history.Webhook{
 			Customer: history.Customers[random.IntN(len(history.Customers))], Key: webhookKeys[1+random.IntN(len(webhookKeys)-1)],
 			RolledBack: random.IntN(10) == 0,
