@@ -115,9 +115,8 @@ func (c *cluster) unreceived() (count int) {
 	return count
 }
 
-// recordReport adds to the history what Waybill reports now, and what the application's tables
-// hold. Nothing may be on its way.
-func (c *cluster) recordReport() (found admin.Reconciliation) {
+// reconcile compares the two databases. Nothing may be on its way.
+func (c *cluster) reconcile() (found admin.Reconciliation) {
 	c.await(testenv.Timeout, func(ctx context.Context) (err error) {
 		found, err = c.operator.Reconcile(ctx, admin.Comparison{
 			Route: history.Events, Receiver: admin.StoreReceiver(c.inbox), Source: "shop", Scope: "ledger", Wait: 200 * time.Millisecond,
@@ -127,6 +126,12 @@ func (c *cluster) recordReport() (found admin.Reconciliation) {
 		}
 		return err
 	})
+	return found
+}
+
+// recordReport adds to the history what Waybill reports now, and what the application's tables hold.
+func (c *cluster) recordReport() admin.Reconciliation {
+	found := c.reconcile()
 	report := history.Report{
 		Committed: history.SetOf(c.shop.entries("entries")), Applied: history.SetOf(c.inbox.entries("ledger")),
 		Agree: found.Verdict == admin.Agree, Missing: setOfIDs(found.Missing), Changed: setOfIDs(found.Changed),

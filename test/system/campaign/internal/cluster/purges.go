@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"context"
 	"time"
 
+	"github.com/waybill/waybill/admin"
+	"github.com/waybill/waybill/internal/engine/reconcile"
 	"github.com/waybill/waybill/test/system/campaign/internal/history"
 )
 
@@ -26,9 +29,22 @@ func (c *cluster) repairPurges() {
 	c.commitAndSend(accounts...)
 	c.awaitInbox(sentFrom)
 
+	c.repairBeyondOneRun()
 	found := c.recordReport()
-	c.PurgedDuringFaults = c.unreceived()
+	c.PurgedDuringFaults += c.unreceived()
 	c.PurgedEntries += c.PurgedDuringFaults
 	c.awaitRepair(c.startRepair(found))
 	c.recordReport()
+}
+
+// repairBeyondOneRun repairs until one run of reconcile can name all that is left. Only that run is checked.
+func (c *cluster) repairBeyondOneRun() {
+	for found := c.reconcile(); len(found.Missing) >= reconcile.MaxListed && c.Stalls == nil; found = c.reconcile() {
+		c.PurgedDuringFaults += len(found.Missing)
+		mustRetry(c.t, func(ctx context.Context) error {
+			_, err := c.operator.Repair(ctx, found, admin.By{})
+			return err
+		})
+		c.awaitRepair(len(c.Events))
+	}
 }
