@@ -37,7 +37,8 @@ func (c *cluster) exerciseLoss() {
 		n.start()
 	}
 	c.awaitReceived(purgedAt, c.checkInboxSettled)
-	found := c.recordReport()
+	found := c.reconcile()
+	c.recordReport(found)
 	purged := c.unreceived()
 	if c.PurgedEntries += purged; purged == 0 {
 		c.t.Error("the purge lost nothing")
@@ -50,7 +51,7 @@ func (c *cluster) exerciseLoss() {
 		return err
 	})
 	c.awaitRepair(repairedAt)
-	c.recordReport()
+	c.recordReport(c.reconcile())
 }
 
 // startRepair repairs what the latest report found, and returns an event index from before that.
@@ -129,9 +130,8 @@ func (c *cluster) reconcile() (found admin.Reconciliation) {
 	return found
 }
 
-// recordReport adds to the history what Waybill reports now, and what the application's tables hold.
-func (c *cluster) recordReport() admin.Reconciliation {
-	found := c.reconcile()
+// recordReport adds to the history what reconcile has just found, and what the application's tables hold.
+func (c *cluster) recordReport(found admin.Reconciliation) {
 	report := history.Report{
 		Committed: history.SetOf(c.shop.entries("entries")), Applied: history.SetOf(c.inbox.entries("ledger")),
 		Agree: found.Verdict == admin.Agree, Missing: setOfIDs(found.Missing), Changed: setOfIDs(found.Changed),
@@ -142,7 +142,6 @@ func (c *cluster) recordReport() admin.Reconciliation {
 	c.readJournal()
 	report.EventIndex = len(c.Events)
 	c.Reports = append(c.Reports, report)
-	return found
 }
 
 // readInboxReport fills in what the inbox's status and quarantine show.

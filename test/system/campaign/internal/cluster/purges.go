@@ -29,17 +29,17 @@ func (c *cluster) repairPurges() {
 	c.commitAndSend(accounts...)
 	c.awaitInbox(sentFrom)
 
-	c.repairBeyondOneRun()
-	found := c.recordReport()
+	found := c.repairBeyondOneRun()
+	c.recordReport(found)
 	c.PurgedDuringFaults += c.unreceived()
 	c.PurgedEntries += c.PurgedDuringFaults
 	c.awaitRepair(c.startRepair(found))
-	c.recordReport()
+	c.recordReport(c.reconcile())
 }
 
-// repairBeyondOneRun repairs until one run of reconcile can name all that is left. Only that run is checked.
-func (c *cluster) repairBeyondOneRun() {
-	for found := c.reconcile(); len(found.Missing) >= reconcile.MaxListed && c.Stalls == nil; found = c.reconcile() {
+// repairBeyondOneRun repairs until one run of reconcile can name all that is left, and returns that run's findings.
+func (c *cluster) repairBeyondOneRun() (found admin.Reconciliation) {
+	for found = c.reconcile(); len(found.Missing) >= reconcile.MaxListed && c.Stalls == nil; found = c.reconcile() {
 		c.PurgedDuringFaults += len(found.Missing)
 		mustRetry(c.t, func(ctx context.Context) error {
 			_, err := c.operator.Repair(ctx, found, admin.By{})
@@ -47,4 +47,5 @@ func (c *cluster) repairBeyondOneRun() {
 		})
 		c.awaitRepair(len(c.Events))
 	}
+	return found
 }
