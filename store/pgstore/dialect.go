@@ -85,7 +85,7 @@ func typeOf(column query.Column) query.Text {
 }
 
 // OneOf also states the numbers' range. If the column comes second in an index, and the statistics lack the
-// value of the first, PostgreSQL 16 and earlier otherwise read every row with that value.
+// value of the first, PostgreSQL 15 otherwise reads every row with that value.
 func (dialect) OneOf(column query.Text, numbers []int64) query.SQL {
 	if len(numbers) == 0 {
 		return query.New(`false`)

@@ -142,7 +142,7 @@ func (s Soak) round(number int) (parts []Part) {
 				continue
 			}
 			name, size = fmt.Sprintf("%s.%d", name, number), laterSize
-			// They take about as much time as everything else together.
+			// Sagas and customers are left to the first round, to save time.
 			plan.Workflows, plan.WithEndpoints = service.NoWorkflows, false
 		}
 		plan.Seed, plan.Faults, plan.Messages = SeedOf(s.Seed, name), size*s.Faults, size*s.Messages
