@@ -57,13 +57,17 @@ func (c *cluster) exerciseLoss() {
 // startRepair repairs what the latest report found, and returns an event index from before that.
 func (c *cluster) startRepair(found admin.Reconciliation) (eventIndex int) {
 	if len(found.Missing) > 0 {
-		mustRetry(c.t, func(ctx context.Context) error {
-			repair, err := c.operator.Repair(ctx, found, admin.By{})
-			c.Reports[len(c.Reports)-1].Repair = repair.Number
-			return err
-		})
+		c.Reports[len(c.Reports)-1].Repair = c.repair(found).Number
 	}
 	return len(c.Events)
+}
+
+func (c *cluster) repair(found admin.Reconciliation) (started admin.Operation) {
+	mustRetry(c.t, func(ctx context.Context) (err error) {
+		started, err = c.operator.Repair(ctx, found, admin.By{})
+		return err
+	})
+	return started
 }
 
 func (c *cluster) awaitRepair(eventIndex int) {

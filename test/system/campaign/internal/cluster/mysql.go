@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/waybill/waybill/internal/query"
 	"github.com/waybill/waybill/store/mysqlstore"
 	"github.com/waybill/waybill/test/storetest"
 	"github.com/waybill/waybill/test/testenv"
@@ -55,12 +56,13 @@ func (d *database) setUpMySQL(server *testenv.MySQLServer, serverLock *sync.Mute
 }
 
 // tables lists the tables of a MySQL database.
-func (d *database) tables() []string {
-	var list string
-	mustRetry(d.t, func(ctx context.Context) error {
-		return d.SQL.QueryRowContext(ctx, `SELECT group_concat(table_name) FROM information_schema.tables WHERE table_schema = database()`).Scan(&list)
+func (d *database) tables() (names []string) {
+	mustRetry(d.t, func(ctx context.Context) (err error) {
+		names, err = query.Collect(ctx, d.storage(), query.New(`SELECT table_name FROM information_schema.tables WHERE table_schema = database()`),
+			func(name *string) []any { return []any{name} })
+		return err
 	})
-	return strings.Split(list, ",")
+	return names
 }
 
 // checkTable returns the last message of CHECK TABLE, which is its verdict.

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"time"
 
 	"github.com/waybill/waybill/admin"
@@ -41,10 +40,7 @@ func (c *cluster) repairPurges() {
 func (c *cluster) repairBeyondOneRun() (found admin.Reconciliation) {
 	for found = c.reconcile(); len(found.Missing) >= reconcile.MaxListed && c.Stalls == nil; found = c.reconcile() {
 		c.PurgedDuringFaults += len(found.Missing)
-		mustRetry(c.t, func(ctx context.Context) error {
-			_, err := c.operator.Repair(ctx, found, admin.By{})
-			return err
-		})
+		c.repair(found)
 		c.awaitRepair(len(c.Events))
 	}
 	return found
