@@ -97,10 +97,10 @@ func WaitingColumns(dialect Dialect) query.SQL {
 		query.Args{"name": TimerName(dialect)})
 }
 
-// FirstWaiting is [Mover.Waiting] for a database whose moves read the outbox from its start.
-func FirstWaiting(dialect Dialect, limit int64) query.SQL {
+// FirstWaiting is [Mover.Waiting] over a query with the columns of [Dialect.Outbox].
+func FirstWaiting(dialect Dialect, outbox query.SQL, limit int64) query.SQL {
 	return query.Bind(`SELECT @columns FROM (@outbox) AS o ORDER BY n LIMIT @limit`,
-		query.Args{"columns": WaitingColumns(dialect), "outbox": dialect.Outbox(), "limit": limit})
+		query.Args{"columns": WaitingColumns(dialect), "outbox": outbox, "limit": limit})
 }
 
 // JSONPairs writes the arguments of [Mover.LookUp] as an SQL string: a JSON array of [number, place].
@@ -112,27 +112,18 @@ func JSONPairs(numbers, places []int64) query.SQL {
 	return query.Bind(`'[[@pairs]]'`, query.Args{"pairs": query.Join("],[", pairs)})
 }
 
-// MoveIfWaiting helps a [Mover] that needs several statements for a move. It checks for
-// waiting rows before it calls moveRows in a transaction, so that an idle relay takes no lock.
-func MoveIfWaiting(
-	ctx context.Context, conn Conn, now query.SQL, move Move, moveRows func(context.Context, query.Querier, Move, *Moved) error,
-) (Moved, error) {
-	moved := Moved{Head: move.From}
-	var waiting bool
+// PollOutbox helps a [Mover] that needs several statements for a move. It reports whether there are
+// rows to move, so that an idle relay takes no lock. The argument outbox is what follows FROM.
+func PollOutbox(ctx context.Context, conn Conn, now, outbox query.SQL, move Move) (moved Moved, waiting bool, err error) {
+	moved.Head = move.From
 	current, err := query.ScanOne(ctx, conn, query.Bind(`
-		SELECT EXISTS (SELECT 1 FROM {waybill_outbox}), coalesce((SELECT min(deliver_at) FROM {waybill_scheduled}) <= @now, false)
+		SELECT EXISTS (SELECT 1 FROM @outbox), coalesce((SELECT min(deliver_at) FROM {waybill_scheduled}) <= @now, false)
 		FROM {waybill_head} WHERE token = @token AND stamp = @stamp`,
-		query.Args{"now": now, "token": move.Token, "stamp": move.From.Stamp}), &waiting, &moved.Due)
-	switch {
-	case err != nil:
-		return moved, err
-	case !current:
-		return moved, ErrFenced
-	case !waiting || moved.Due:
-		return moved, nil
+		query.Args{"outbox": outbox, "now": now, "token": move.Token, "stamp": move.From.Stamp}), &waiting, &moved.Due)
+	if err == nil && !current {
+		err = ErrFenced
 	}
-	err = conn.Transact(ctx, func(tx query.Querier) error { return moveRows(ctx, tx, move, &moved) })
-	return moved, err
+	return moved, waiting && !moved.Due, err
 }
 
 // AdvanceHead takes the next count positions for a move, or fails with [ErrFenced].

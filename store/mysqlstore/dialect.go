@@ -105,6 +105,9 @@ const (
 		CAST(headers AS BINARY) AS headers, coalesce(payload_bytes, CAST(payload AS BINARY)) AS payload`
 )
 
-func (dialect) Outbox() query.SQL {
-	return query.New(`SELECT n, ` + deliverAt + ` AS deliver_at, ` + messageValues + ` FROM {waybill_outbox}`)
+func (dialect) Outbox() query.SQL { return outboxColumns(query.New(`{waybill_outbox}`)) }
+
+// outboxColumns selects the columns of [dialect.Outbox] from some of the outbox's rows.
+func outboxColumns(rows query.SQL) query.SQL {
+	return query.Bind(`SELECT n, `+deliverAt+` AS deliver_at, `+messageValues+` FROM @rows`, query.Args{"rows": rows})
 }

@@ -30,7 +30,7 @@ func (d *driver) Dedicated(context.Context) (storage.Conn, func(), error) {
 	return d.reserve, d.reserve.join(), nil
 }
 
-func (d *driver) NewMover(conn storage.Conn) storage.Mover { return mover{conn} }
+func (d *driver) NewMover(conn storage.Conn) storage.Mover { return newMover(conn) }
 
 // borrowed runs each of the engine's calls on one of the application's connections.
 type borrowed struct {

@@ -2,6 +2,8 @@ package mysqlstore
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/waybill/waybill/internal/query"
 	"github.com/waybill/waybill/internal/storage"
@@ -11,18 +13,36 @@ import (
 // touches those rows alone. So it never waits for a writer, nor a writer for it.
 type mover struct {
 	conn storage.Conn
+	// floor is raised while polls are slow, and dropped once a read of the whole outbox is quick.
+	floor floor
+	// tail is the number after the highest in the latest move. The floor is not raised before that
+	// reaches raiseAt.
+	tail, raiseAt int64
+	// pollTook is the time of the latest poll, which is slow if it exceeds slowRead.
+	pollTook, slowRead time.Duration
+	sweeper            storage.Sweeper
 }
 
-func (mover) Waiting(limit int64) query.SQL { return storage.FirstWaiting(dialect{}, limit) }
+func newMover(conn storage.Conn) *mover {
+	return &mover{conn: conn, raiseAt: floorStep, slowRead: slowRead, sweeper: storage.Sweeper{MaxInterval: maxSweepInterval}}
+}
 
-func (mover) LookUp(rows query.SQL, numbers, places []int64) query.SQL {
+func (m *mover) Waiting(limit int64) query.SQL {
+	return storage.FirstWaiting(dialect{}, outboxColumns(m.floor.rows()), limit)
+}
+
+func (*mover) LookUp(rows query.SQL, numbers, places []int64) query.SQL {
 	return query.Bind(`JSON_TABLE(@pairs, '$[*]' COLUMNS (number BIGINT PATH '$[0]', place BIGINT PATH '$[1]')) AS given
 		STRAIGHT_JOIN (@rows) AS l ON l.n = given.number`, query.Args{"pairs": storage.JSONPairs(numbers, places), "rows": rows})
 }
 
-func (mover) Removed([]int64, bool) {}
+func (m *mover) Removed(numbers []int64, _ bool) {
+	if len(numbers) > 0 {
+		m.tail = slices.Max(numbers) + 1
+	}
+}
 
-func (mover) Close() {}
+func (m *mover) Close() { m.sweeper.Stop() }
 
 // batch is the row numbers of one move.
 type batch struct {
@@ -30,21 +50,29 @@ type batch struct {
 	full, due      bool
 }
 
-func (m mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
-	return storage.MoveIfWaiting(ctx, m.conn, now, move, moveRows)
+func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
+	m.adjustFloor(ctx)
+	began := time.Now()
+	moved, waiting, err := storage.PollOutbox(ctx, m.conn, now, m.floor.rows(), move)
+	if m.pollTook = time.Since(began); err == nil && waiting {
+		err = m.conn.Transact(ctx, func(tx query.Querier) error { return m.moveRows(ctx, tx, move, &moved) })
+	}
+	return moved, err
 }
 
-func moveRows(ctx context.Context, tx query.Querier, move storage.Move, moved *storage.Moved) error {
+func (m *mover) moveRows(ctx context.Context, tx query.Querier, move storage.Move, moved *storage.Moved) error {
 	// An erasure also locks the row of waybill_head, so it cannot delete a message after this
 	// move has selected it and before it is copied.
 	if _, err := query.ScanOne(ctx, tx, query.New(`SELECT 1 FROM {waybill_head} FOR UPDATE`), new(int)); err != nil {
 		return err
 	}
-	rows, err := choose(ctx, tx, move)
+	rows, err := choose(ctx, tx, m.floor.rows(), move)
 	if moved.Due = rows.due; err != nil || rows.due {
 		return err
 	}
 	moved.More = rows.full
+	// If the move fails, the mover is not used again.
+	m.Removed(slices.Concat(rows.ready, rows.delayed), !rows.full)
 	if moved.Head, err = storage.AdvanceHead(ctx, tx, dialect{}, move, int64(len(rows.ready))); err != nil {
 		return err
 	}
@@ -58,14 +86,14 @@ func moveRows(ctx context.Context, tx query.Querier, move storage.Move, moved *s
 
 // choose reads the next batch. A row that is newer than the statement's clock counts as due,
 // because a delayed message may have fallen due between the two.
-func choose(ctx context.Context, tx query.Querier, move storage.Move) (rows batch, err error) {
+func choose(ctx context.Context, tx query.Querier, outbox query.SQL, move storage.Move) (rows batch, err error) {
 	var count, bytes int64
 	err = tx.Query(ctx, query.Bind(`
 		SELECT n, size, coalesce(`+deliverAt+` > @now, false),
 			coalesce(`+deliverAt+` BETWEEN created_micros + 1 AND @now OR source = '' AND created_micros > @now
 				OR (SELECT min(s.deliver_at) FROM {waybill_scheduled} AS s) <= @now OR @is_command, false)
-		FROM {waybill_outbox} ORDER BY n LIMIT @rows`,
-		query.Args{"now": now, "rows": move.Rows(), "is_command": storage.IsTimerCommand(dialect{})}),
+		FROM @outbox ORDER BY n LIMIT @rows`,
+		query.Args{"outbox": outbox, "now": now, "rows": move.Rows(), "is_command": storage.IsTimerCommand(dialect{})}),
 		func(row query.Row) error {
 			var (
 				n, size      int64

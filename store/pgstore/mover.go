@@ -32,14 +32,15 @@ type mover struct {
 	numberingChecked, oldNumbering bool
 	// watch is a check whose writers have not all ended. Once they have, no new row can appear
 	// below its tail.
-	watch, lastCheck           writerCheck
-	nextWriterCheck, nextSweep time.Time
-	// sweeping is the sweep whose result has not been used yet, if any.
-	sweeping *sweep
+	watch, lastCheck writerCheck
+	nextWriterCheck  time.Time
+	sweeper          storage.Sweeper
 }
 
 func newMover(conn storage.Conn, schema schema) *mover {
-	return &mover{conn: conn, schema: schema, hint: newHint(), bulk: true, nextSweep: time.Now().Add(sweepInterval)}
+	m := &mover{conn: conn, schema: schema, hint: newHint(), bulk: true, sweeper: storage.Sweeper{MaxInterval: maxSweepInterval}}
+	m.sweeper.Postpone(0)
+	return m
 }
 
 func (m *mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {

@@ -6,68 +6,25 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/query"
-	"github.com/waybill/waybill/internal/storage"
 )
 
-const (
-	sweepInterval    = 2 * time.Second
-	maxSweepInterval = 20 * time.Second
-)
+const maxSweepInterval = 20 * time.Second
 
-// sweep is a search for outbox rows in the ranges that moves no longer read. Such rows appear
-// when the outbox's sequence is restarted. A long-running transaction makes the search slow, so
-// it runs beside the moves.
-type sweep struct {
-	cancel context.CancelFunc
-	done   chan struct{}
-	// found and next are set before done is closed.
-	found bool
-	next  time.Time
-}
-
-// sweepInBackground starts a sweep when one is due, and resets the hint if the last one found a row.
+// sweepInBackground resets the hint if a sweep has found a row outside it.
 func (m *mover) sweepInBackground(ctx context.Context) {
-	if m.sweeping == nil {
-		if time.Now().After(m.nextSweep) {
-			m.sweeping = m.startSweep(ctx)
-		}
-		return
-	}
-	select {
-	case <-m.sweeping.done:
-		found := m.sweeping.found
-		if m.nextSweep, m.sweeping = m.sweeping.next, nil; found {
-			m.resetHint()
-		}
-	default:
+	if sweep, _ := m.sweeper.Poll(ctx, m.conn, m.rowOutsideHint); sweep.Found {
+		m.resetHint()
 	}
 }
 
-func (m *mover) startSweep(ctx context.Context) *sweep {
-	statement := query.Bind(`
+func (m *mover) rowOutsideHint() query.SQL {
+	return query.Bind(`
 		SELECT n FROM {waybill_outbox}
 		WHERE n < @tail AND NOT EXISTS (SELECT FROM @gaps WHERE n BETWEEN span.low AND span.high) ORDER BY n LIMIT 1`,
-		query.Args{"tail": m.hint.tail, "gaps": spanRows(m.hint.gaps)}).Routine()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storage.CallTimeout)
-	s := &sweep{cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(s.done)
-		defer cancel()
-		began := time.Now()
-		// A sweep that fails or times out says nothing against the hint, and is repeated later.
-		s.found, _ = query.ScanOne(ctx, m.conn, statement, new(int64))
-		s.next = time.Now().Add(min(max(sweepInterval, 100*time.Since(began)), maxSweepInterval))
-	}()
-	return s
+		query.Args{"tail": m.hint.tail, "gaps": spanRows(m.hint.gaps)})
 }
 
-func (m *mover) Close() {
-	if m.sweeping != nil {
-		m.sweeping.cancel()
-		<-m.sweeping.done
-		m.sweeping = nil
-	}
-}
+func (m *mover) Close() { m.sweeper.Stop() }
 
 var errRollBack = errors.New("the row was inserted only for its number")
 

@@ -44,7 +44,7 @@ func newMoverFixture(tb testing.TB, url string) *moverFixture {
 	conformance.Must(tb, err)
 	tb.Cleanup(release)
 	f := &moverFixture{TB: tb, mover: newMover(conn, d.schema), pool: pool}
-	f.nextSweep = time.Now().Add(time.Hour)
+	f.sweeper.Next = time.Now().Add(time.Hour)
 	// Vacuum takes locks, and brings statistics up to date, at unpredictable times.
 	f.exec(pool, `ALTER TABLE waybill_outbox SET (autovacuum_enabled = off)`)
 	return f
@@ -292,12 +292,12 @@ func TestSlowSweepNeitherDelaysMovesNorDropsTheHint(t *testing.T) {
 	f := newMoverFixture(t, testenv.Postgres(t))
 	defer f.Close()
 	timeout := make(chan error)
-	f.conn, f.nextSweep = stalledSweeps{f.conn, timeout}, time.Time{}
+	f.conn, f.sweeper.Next = stalledSweeps{f.conn, timeout}, time.Time{}
 	f.fill(3)
 	f.move()
 	timeout <- context.DeadlineExceeded
-	<-f.sweeping.done
-	if f.move(); f.head.Position != 3 || f.hint.tail != 4 || f.sweeping != nil {
+	testenv.Eventually(t, "the mover to see the sweep end", func() bool { f.move(); return !f.sweeper.Next.IsZero() })
+	if f.head.Position != 3 || f.hint.tail != 4 {
 		t.Errorf("the head is at %d, and the hint is %+v", f.head.Position, f.hint)
 	}
 }

@@ -14,7 +14,9 @@ type mover struct {
 	conn storage.Conn
 }
 
-func (mover) Waiting(limit int64) query.SQL { return storage.FirstWaiting(dialect{}, limit) }
+func (mover) Waiting(limit int64) query.SQL {
+	return storage.FirstWaiting(dialect{}, dialect{}.Outbox(), limit)
+}
 
 // LookUp uses CROSS JOIN, which fixes the order of the tables.
 func (mover) LookUp(rows query.SQL, numbers, places []int64) query.SQL {
@@ -27,7 +29,11 @@ func (mover) Removed([]int64, bool) {}
 func (mover) Close() {}
 
 func (m mover) Move(ctx context.Context, move storage.Move) (storage.Moved, error) {
-	return storage.MoveIfWaiting(ctx, m.conn, now, move, moveRows)
+	moved, waiting, err := storage.PollOutbox(ctx, m.conn, now, query.New(`{waybill_outbox}`), move)
+	if err == nil && waiting {
+		err = m.conn.Transact(ctx, func(tx query.Querier) error { return moveRows(ctx, tx, move, &moved) })
+	}
+	return moved, err
 }
 
 func moveRows(ctx context.Context, tx query.Querier, move storage.Move, moved *storage.Moved) error {
