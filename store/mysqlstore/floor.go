@@ -33,12 +33,13 @@ type floor struct {
 
 func (f floor) isSet() bool { return f.from > 0 }
 
-// rows is what follows FROM in a read of the outbox.
+// rows is what follows FROM in a read of the outbox. Every row has a size. But for a query that needs
+// only the key, the optimiser may scan the whole index of a table that it takes to be empty.
 func (f floor) rows() query.SQL {
 	if !f.isSet() {
 		return query.New(`{waybill_outbox}`)
 	}
-	return query.Bind(`{waybill_outbox} FORCE INDEX (PRIMARY) WHERE @allowed`, query.Args{"allowed": f.allows()})
+	return query.Bind(`{waybill_outbox} FORCE INDEX (PRIMARY) WHERE @allowed AND size >= 0`, query.Args{"allowed": f.allows()})
 }
 
 func (f floor) allows() query.SQL {

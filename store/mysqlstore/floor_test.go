@@ -106,23 +106,29 @@ func TestMovesUnderAnOldSnapshotSkipTheDeletedRows(t *testing.T) {
 		conformance.Must(t, f.pool.QueryRowContext(t.Context(), `SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_read_requests'`).Scan(new(string), &pages))
 		return pages
 	}
-	fewestPages := func() int {
+	expectPages := func(what string, acceptable func(pages int) bool) {
+		// The fewest of several leaves out the server's own work.
 		fewest := math.MaxInt
 		for range 5 {
 			f.exec(f.pool, insertRows(1))
 			before := pagesRead()
 			f.waiting()
+			_, err := f.floor.raise(t.Context(), f.conn, f.tail)
+			conformance.Must(t, err)
 			f.move()
 			fewest = min(fewest, pagesRead()-before)
 		}
-		return fewest
+		if !acceptable(fewest) {
+			t.Errorf("%s, the mover read %d pages", what, fewest)
+		}
 	}
+	few := func(pages int) bool { return pages < deleted/rowsInAPage/2 }
 	f.raiseAt = math.MaxInt64
-	with := fewestPages()
+	expectPages("with the floor", few)
+	f.exec(f.pool, `ANALYZE TABLE waybill_outbox`)
+	expectPages("with new statistics", few)
 	f.floor = floor{}
-	if without := fewestPages(); with > deleted/rowsInAPage/2 || without < deleted/rowsInAPage {
-		t.Errorf("a move read %d pages with the floor, and %d without", with, without)
-	}
+	expectPages("without the floor", func(pages int) bool { return pages > deleted/rowsInAPage })
 }
 
 func TestFloorHidesNoCommittedRowAndShowsNoOther(t *testing.T) {
