@@ -12,8 +12,11 @@ import (
 const (
 	// slowRead is the time above which a poll is worth shortening.
 	slowRead = 5 * time.Millisecond
-	// floorStep is how many numbers are moved between two attempts to raise the floor.
+	// floorStep is the least by which the floor is raised.
 	floorStep = 1000
+	// raiseInterval and maxUseProbes limit the reads of the server's table cache, which briefly lock it.
+	raiseInterval = 250 * time.Millisecond
+	maxUseProbes  = 8
 	// maxPending bounds the index probes in one poll.
 	maxPending = 1000
 	// maxSweepInterval is long because a sweep reads whole rows, payloads included.
@@ -36,14 +39,14 @@ func (f floor) isSet() bool { return f.from > 0 }
 // rows is what follows FROM in a read of the outbox. Every row has a size. But for a query that needs
 // only the key, the optimiser may scan the whole index of a table that it takes to be empty.
 func (f floor) rows() query.SQL {
-	if !f.isSet() {
-		return query.New(`{waybill_outbox}`)
-	}
 	return query.Bind(`{waybill_outbox} FORCE INDEX (PRIMARY) WHERE @allowed AND size >= 0`, query.Args{"allowed": f.allows()})
 }
 
 func (f floor) allows() query.SQL {
-	if len(f.pending) == 0 {
+	switch {
+	case !f.isSet():
+		return query.New(`true`)
+	case len(f.pending) == 0:
 		return query.Bind(`n >= @from`, query.Args{"from": f.from})
 	}
 	return query.Bind(`(n >= @from OR @pending)`, query.Args{"from": f.from, "pending": dialect{}.OneOf("n", f.pending)})
@@ -54,24 +57,26 @@ func (f floor) rowBelow() query.SQL {
 }
 
 func (m *mover) adjustFloor(ctx context.Context) {
+	// An older tail could be from before a restart of the numbering.
+	tail := m.tail
+	m.tail = 0
 	if m.floor.isSet() {
 		if sweep, ended := m.sweeper.Poll(ctx, m.conn, m.floor.rowBelow); sweep.Found || ended && !sweep.Failed && sweep.Took <= m.slowRead {
-			m.floor, m.tail, m.raiseAt = floor{}, 0, floorStep
+			m.floor, m.raiseAt = floor{}, floorStep
+			return
 		}
 	}
-	if m.pollTook <= m.slowRead || m.tail < m.raiseAt {
+	if m.pollTook <= m.slowRead || tail < m.raiseAt || time.Now().Before(m.raiseAfter) {
 		return
 	}
+	m.raiseAfter = time.Now().Add(raiseInterval)
 	// The moves are correct without a higher floor, so a server or a proxy that refuses these
 	// statements does not stop them.
-	unused, err := awaitUnusedOutbox(ctx, m.conn, m.pollTook/4)
-	if err == nil && !unused {
+	if unused, err := findOutboxUnused(ctx, m.conn); err != nil || !unused {
 		return
 	}
-	if m.raiseAt = m.tail + floorStep; err != nil {
-		return
-	}
-	if raised, err := m.floor.raise(ctx, m.conn, m.tail); err == nil {
+	m.raiseAt = tail + floorStep
+	if raised, err := m.floor.raise(ctx, m.conn, tail); err == nil {
 		if !m.floor.isSet() {
 			m.sweeper.Postpone(m.pollTook)
 		}
@@ -79,18 +84,16 @@ func (m *mover) adjustFloor(ctx context.Context) {
 	}
 }
 
-// awaitUnusedOutbox reports whether it has seen a moment at which no statement was using the outbox.
+// findOutboxUnused reports whether it has seen a moment at which no statement was using the outbox.
 // A statement takes its numbers before it writes its rows, and can stall in between. After such a
 // moment, each number that was taken earlier has its row, or never will.
-func awaitUnusedOutbox(ctx context.Context, conn storage.Conn, patience time.Duration) (unused bool, err error) {
+func findOutboxUnused(ctx context.Context, conn storage.Conn) (unused bool, err error) {
 	// A proxy sends a whole transaction to the primary.
 	err = conn.Transact(ctx, func(tx query.Querier) error {
 		var database string
 		_, err := query.ScanOne(ctx, tx, query.New(`SELECT database()`), &database)
-		for deadline := time.Now().Add(patience); err == nil; {
-			if unused, err = isOutboxUnused(ctx, tx, database); unused || time.Now().After(deadline) {
-				break
-			}
+		for probes := 0; probes < maxUseProbes && err == nil && !unused; probes++ {
+			unused, err = isOutboxUnused(ctx, tx, database)
 		}
 		return err
 	})
@@ -127,14 +130,16 @@ func (f floor) raise(ctx context.Context, conn storage.Conn, to int64) (floor, e
 	}
 	err := conn.Transact(ctx, func(tx query.Querier) error {
 		// The level can be set only between transactions, and lasts for the next one.
-		if err := query.ExecAll(ctx, tx, query.New(`COMMIT`), query.New(`SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED`)); err != nil {
+		err := query.ExecAll(ctx, tx,
+			query.New(`COMMIT`), query.New(`SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED`), query.New(`START TRANSACTION`))
+		if err != nil {
 			return err
 		}
 		return collect(tx)
 	})
 	if err == nil {
 		// That read has missed the rows whose deletion may yet be rolled back.
-		err = collect(conn)
+		err = conn.Transact(ctx, collect)
 	}
 	slices.Sort(numbers)
 	if numbers = slices.Compact(numbers); len(numbers) > maxPending {

@@ -62,20 +62,21 @@ func (f *floorFixture) move() (more bool) {
 	return moved.More
 }
 
-// moveAll moves what has committed, and then lets the mover raise its floor. There is no sweep,
-// which would hide a wrong floor.
+// moveAll moves what has committed, and lets the mover raise its floor after each move. There is no
+// sweep, which would hide a wrong floor.
 func (f *floorFixture) moveAll() {
 	f.Helper()
-	for more, raised := true, false; more || !raised; {
-		f.sweeper.Next, f.raiseAt, raised = time.Now().Add(time.Hour), f.floor.from+1, !more
+	for more := true; more || f.tail > 0; {
+		f.sweeper.Next, f.raiseAt, f.raiseAfter = time.Now().Add(time.Hour), f.floor.from+1, time.Time{}
 		more = f.move()
 	}
 }
 
-// raiseFloor waits out the server's own brief uses of the outbox.
-func (f *floorFixture) raiseFloor(to int64) {
+// raiseFloor moves the rows below a tail. It waits out the server's own brief uses of the outbox.
+func (f *floorFixture) raiseFloor(tail, want int64) {
 	f.Helper()
-	testenv.Eventually(f, "the floor to rise", func() bool { f.moveAll(); return f.floor.from == to })
+	f.moveAll()
+	testenv.Eventually(f, "the floor to rise", func() bool { f.tail = tail; f.moveAll(); return f.floor.from == want })
 }
 
 func (f *floorFixture) expectLogged(want int64) {
@@ -100,7 +101,7 @@ func TestMovesUnderAnOldSnapshotSkipTheDeletedRows(t *testing.T) {
 	f.exec(f.begin(), insertRows(1))
 	const deleted, rowsInAPage = 4000, 4
 	f.exec(f.pool, `INSERT INTO waybill_outbox (topic, payload) VALUES ('t', '')`+strings.Repeat(`, ('t', repeat('x', 4000))`, deleted-1))
-	f.raiseFloor(deleted + 2)
+	f.raiseFloor(deleted+2, deleted+2)
 
 	pagesRead := func() (pages int) {
 		conformance.Must(t, f.pool.QueryRowContext(t.Context(), `SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_read_requests'`).Scan(new(string), &pages))
@@ -113,7 +114,7 @@ func TestMovesUnderAnOldSnapshotSkipTheDeletedRows(t *testing.T) {
 			f.exec(f.pool, insertRows(1))
 			before := pagesRead()
 			f.waiting()
-			_, err := f.floor.raise(t.Context(), f.conn, f.tail)
+			_, err := f.floor.raise(t.Context(), f.conn, f.floor.from+1)
 			conformance.Must(t, err)
 			f.move()
 			fewest = min(fewest, pagesRead()-before)
@@ -177,7 +178,7 @@ func TestFloorStopsAtAWriterWithTooManyRowsToLookUp(t *testing.T) {
 	writer := f.begin()
 	f.exec(writer, insertRows(maxPending+10))
 	f.exec(f.pool, insertRows(1))
-	f.raiseFloor(maxPending + 1)
+	f.raiseFloor(maxPending+12, maxPending+1)
 	conformance.Must(t, writer.Commit())
 	f.expectLogged(maxPending + 11)
 }
@@ -206,8 +207,7 @@ func TestFloorWaitsForAStatementThatHasItsNumberButNoRow(t *testing.T) {
 	conformance.Must(t, second.Commit())
 	conformance.Must(t, <-inserted)
 	f.expectLogged(2)
-	f.exec(f.pool, insertRows(1))
-	f.raiseFloor(4)
+	f.raiseFloor(3, 3)
 }
 
 func TestFloorKeepsARowWhoseDeletionIsRolledBack(t *testing.T) {
@@ -221,6 +221,20 @@ func TestFloorKeepsARowWhoseDeletionIsRolledBack(t *testing.T) {
 	conformance.Must(t, err)
 	conformance.Must(t, deleter.Rollback())
 	f.expectLogged(1)
+}
+
+// A TRUNCATE makes the poll that waits for it slow.
+func TestSlowPollAfterARestartOfTheNumberingSetsNoFloor(t *testing.T) {
+	t.Parallel()
+	f := newFloorFixture(t, testenv.MySQL(t))
+	f.slowRead = time.Hour
+	f.exec(f.pool, insertRows(5))
+	f.expectLogged(5)
+	f.exec(f.pool, `TRUNCATE waybill_outbox`)
+	f.slowRead = 0
+	f.moveAll()
+	f.exec(f.pool, insertRows(1))
+	f.expectLogged(6)
 }
 
 func TestSweepDropsTheFloor(t *testing.T) {
@@ -239,7 +253,7 @@ func TestSweepDropsTheFloor(t *testing.T) {
 			t.Parallel()
 			f := newFloorFixture(t, testenv.MySQL(t))
 			f.exec(f.pool, insertRows(5))
-			f.raiseFloor(6)
+			f.raiseFloor(6, 6)
 			cause(f)
 			f.sweeper.Next = time.Time{}
 			testenv.Eventually(t, "the floor to be dropped", func() bool { f.move(); return !f.floor.isSet() })

@@ -15,9 +15,11 @@ type mover struct {
 	conn storage.Conn
 	// floor is raised while polls are slow, and dropped once a read of the whole outbox is quick.
 	floor floor
-	// tail is the number after the highest in the latest move. The floor is not raised before that
-	// reaches raiseAt.
-	tail, raiseAt int64
+	// tail is the number after the highest in the latest move, or zero if that moved nothing.
+	tail int64
+	// The floor is not raised until the tail has reached raiseAt, and the time raiseAfter.
+	raiseAt    int64
+	raiseAfter time.Time
 	// pollTook is the time of the latest poll, which is slow if it exceeds slowRead.
 	pollTook, slowRead time.Duration
 	sweeper            storage.Sweeper
