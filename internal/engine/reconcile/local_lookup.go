@@ -66,23 +66,42 @@ func (k lookup) readContent(ctx context.Context, _ []string) error {
 		k.db.UsingIndex("waybill_log_by_id") + ` WHERE l.replay IS NULL AND`)
 	waiting := query.Bind(`SELECT 0, false, l.id, l.topic, l.payload FROM (@outbox) AS l WHERE`, query.Args{"outbox": storage.OutboxMessages(k.db)})
 	scheduled := query.New(`SELECT 0, false, l.id, l.topic, l.payload FROM {waybill_scheduled} AS l WHERE l.replay IS NULL AND`)
-	for _, selection := range []query.SQL{logged, waiting, scheduled, logged} {
-		var ids []string
-		for id, arrival := range k.arrivals {
-			if arrival.State == Pruned {
-				ids = append(ids, id)
-			}
-		}
-		if len(ids) == 0 {
-			break
-		}
-		err := k.db.Query(ctx, query.Bind(`@selection l.source = @source AND @chosen`,
-			query.Args{"selection": selection, "source": k.inbox.Source, "chosen": oneOfTexts("l.id", ids)}), k.scanContent)
-		if err != nil {
+	if err := k.readFrom(ctx, logged, nil); err != nil {
+		return err
+	}
+	// A message that has been applied has left the outbox.
+	var applied []string
+	if ids := k.withoutContent(nil); k.inbox.Scope != "" && len(ids) > 0 {
+		var err error
+		if applied, err = k.applied(ctx, ids); err != nil {
 			return err
 		}
 	}
-	return nil
+	for _, selection := range []query.SQL{waiting, scheduled} {
+		if err := k.readFrom(ctx, selection, applied); err != nil {
+			return err
+		}
+	}
+	return k.readFrom(ctx, logged, nil)
+}
+
+// withoutContent lists the arrivals that have not been found in any table yet.
+func (k lookup) withoutContent(except []string) (ids []string) {
+	for id, arrival := range k.arrivals {
+		if arrival.State == Pruned && !slices.Contains(except, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (k lookup) readFrom(ctx context.Context, selection query.SQL, except []string) error {
+	ids := k.withoutContent(except)
+	if len(ids) == 0 {
+		return nil
+	}
+	return k.db.Query(ctx, query.Bind(`@selection l.source = @source AND @chosen`,
+		query.Args{"selection": selection, "source": k.inbox.Source, "chosen": oneOfTexts("l.id", ids)}), k.scanContent)
 }
 
 func (k lookup) scanContent(row query.Row) error {
