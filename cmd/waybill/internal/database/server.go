@@ -124,17 +124,23 @@ func (m mysqlDatabase) locate(string) (config.Selection, error) {
 }
 
 func (s sqlite) server() (*Server, error) {
+	// A missing directory may yet be mounted, but waiting does not turn a file into one.
+	if err := s.checkDirectory(); err != nil && !isMissing(s.path) {
+		return nil, err
+	}
 	stores := sqlitestore.NewServer(s.path)
 	return &Server{
 		Stores: stores, Close: func() { _ = stores.Close() }, open: asStore(stores.Open),
-		ping: func(context.Context) error {
-			if info, err := os.Stat(s.path); err != nil || !info.IsDir() {
-				return fmt.Errorf("%s is not a directory: on SQLite, the URL names the directory that holds the tenants' files", s.path)
-			}
-			return nil
-		},
+		ping:     func(context.Context) error { return s.checkDirectory() },
 		database: func(file string) Database { return sqlite{path: filepath.Join(s.path, file)} },
 	}, nil
+}
+
+func (s sqlite) checkDirectory() error {
+	if info, err := os.Stat(s.path); err != nil || !info.IsDir() {
+		return fmt.Errorf("%s is not a directory: on SQLite, the URL names the directory that holds the tenants' files", s.path)
+	}
+	return nil
 }
 
 func (s sqlite) locate(string) (config.Selection, error) {
