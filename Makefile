@@ -11,6 +11,8 @@ SYSTEM_PACKAGES = $(if $(filter ./... ./test/...,$(PACKAGES)),./...,$(patsubst .
 .PHONY: api test race compatibility fuzz lint recipes soak screenshot build bench bench-quick bench-check
 
 # A system test builds the binary. Its build ID keeps `go test` from reusing a stale result.
+# The compiler and the tests are quicker if they collect garbage less often.
+test: export GOGC ?= 300
 test:
 	@$(if $(SYSTEM_PACKAGES),WAYBILL_TEST_BUILD_ID=$$(go list -export -f '{{.BuildID}}' ./cmd/waybill)) \
 	go run ./test/report \

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
+	"strconv"
 
 	"github.com/waybill/waybill/test/testenv"
 )
@@ -51,8 +53,10 @@ func splitRuns(args []string) []run {
 }
 
 func (r run) execute(s summary) error {
+	// Tests often wait for a server, so one more package runs than there are cores. `make lint` runs go vet.
+	packages := strconv.Itoa(runtime.GOMAXPROCS(0) + 1)
 	// Cached results are replayed as events too, skips included.
-	cmd := exec.Command("go", append([]string{"test", "-C", r.dir, "-json"}, r.args...)...)
+	cmd := exec.Command("go", append([]string{"test", "-C", r.dir, "-json", "-vet=off", "-p", packages}, r.args...)...)
 	cmd.Env = append(os.Environ(), testenv.CacheKey())
 	cmd.Stderr = os.Stderr
 	events, err := cmd.StdoutPipe()
