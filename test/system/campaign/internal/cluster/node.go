@@ -43,7 +43,7 @@ func (c *cluster) specs() []service.Spec {
 	// The extra 50% makes up for rollbacks and outages.
 	rate := 1.5 * float64(c.Messages) / (float64(c.Faults) * c.pace().Seconds()) / 3
 	// More messages put more accounts in each transaction, since a busy machine cannot make them more frequent.
-	bulk := c.Messages / c.Faults / 25
+	bulk := min(c.Messages/c.Faults/25, service.MaxBulk)
 	return []service.Spec{
 		{Name: "relay-1", Routes: all, Rate: rate, Bulk: bulk},
 		{Name: "relay-2", Routes: all[:2]},

@@ -25,6 +25,9 @@ const (
 	sessions       = 2
 	accountsPerTx  = 4
 	mostPerAccount = 8
+
+	// MaxBulk keeps an Enqueue within the 500 messages that are one INSERT on every database.
+	MaxBulk = 500/mostPerAccount - accountsPerTx
 )
 
 var errRollBack = errors.New("the writer rolled back on purpose")
