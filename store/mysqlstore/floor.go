@@ -121,10 +121,9 @@ func isOutboxUnused(ctx context.Context, tx query.Querier, database string) (boo
 func (f floor) raise(ctx context.Context, conn storage.Conn, to int64) (floor, error) {
 	var numbers []int64
 	collect := func(tx query.Querier) error {
-		found, err := query.Collect(ctx, tx,
+		found, err := query.CollectInts(ctx, tx,
 			query.Bind(`SELECT n FROM (SELECT n FROM @rows) AS o WHERE n < @to ORDER BY n LIMIT @limit`,
-				query.Args{"rows": f.rows(), "to": to, "limit": maxPending + 1}),
-			func(n *int64) []any { return []any{n} })
+				query.Args{"rows": f.rows(), "to": to, "limit": maxPending + 1}))
 		numbers = append(numbers, found...)
 		return err
 	}

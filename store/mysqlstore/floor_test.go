@@ -87,8 +87,7 @@ func (f *floorFixture) expectLogged(want int64) {
 }
 
 func (f *floorFixture) waiting() []int64 {
-	numbers, err := query.Collect(f.Context(), f.conn, query.Bind(`SELECT n FROM (@waiting) AS w`, query.Args{"waiting": f.Waiting(storage.MoveRows)}),
-		func(n *int64) []any { return []any{n} })
+	numbers, err := query.CollectInts(f.Context(), f.conn, query.Bind(`SELECT n FROM (@waiting) AS w`, query.Args{"waiting": f.Waiting(storage.MoveRows)}))
 	conformance.Must(f, err)
 	return numbers
 }
